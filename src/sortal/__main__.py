@@ -1,0 +1,3 @@
+from sortal.cli.main import main
+
+raise SystemExit(main())

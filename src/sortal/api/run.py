@@ -1,0 +1,103 @@
+"""Starting and finishing a run, and the object that Python users get back."""
+
+import os
+import shlex
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from sortal.checks.findings import Finding
+from sortal.data.dataset import Dataset
+from sortal.data.options import DataOptions
+from sortal.data.read import read_dataset
+from sortal.errors import SortalError, count
+from sortal.files import display_name, writing_to
+from sortal.model.model import MODEL_FILE, Model
+from sortal.model.predictions import Predictions
+from sortal.report.run_report import run_report
+from sortal.report.summary import audit_lines, score_lines
+from sortal.runs.folder import RunFolder
+from sortal.runs.outputs import metrics_json, write_tables
+from sortal.runs.records import Record
+from sortal.workers import log
+
+PathLike = str | os.PathLike[str]
+_MOST_NAMED = 20
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """A finished run. Printing it gives the summary."""
+
+    folder: Path
+    summary: str
+    metrics: dict[str, Any] = field(default_factory=dict)
+    """The content of metrics.json."""
+    findings: list[Finding] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return self.summary
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @cached_property
+    def model(self) -> Model:
+        return Model(self.folder / MODEL_FILE)
+
+    def predict(self, inputs: Any) -> Predictions:
+        return self.model.predict(inputs)
+
+
+def data_options(keywords: dict[str, Any]) -> DataOptions:
+    known = [field.name for field in fields(DataOptions)]
+    if strange := [name for name in keywords if name not in known]:
+        raise SortalError(
+            f"There is no option {strange[0]!r}. The options for data are {', '.join(known)}; "
+            "a method's own go in settings={...}."
+        )
+    return DataOptions(**keywords)
+
+
+def read_and_tell(data: Any, options: DataOptions, labels: Any, groups: Any) -> Dataset:
+    dataset = read_dataset(data, options, labels, groups)
+    size, classes = (
+        count(len(dataset), dataset.kind),
+        count(len(dataset.classes), "class", "classes"),
+    )
+    log.info("Found %s in %s: %s.", size, classes, dataset.layout)
+    return dataset
+
+
+def finish_run(record: Record, model: bytes | None, folder: RunFolder, *, pictures: bool) -> Run:
+    unreadable = record.survey.unreadable
+    for example, cause in unreadable[:_MOST_NAMED]:
+        log.warning("Left out %s: %s.", example.name, cause)
+    if len(unreadable) > _MOST_NAMED:
+        log.warning("Left out %s more; findings.csv names them.", len(unreadable) - _MOST_NAMED)
+    report = run_report(record, pictures=pictures)
+    with writing_to(folder.path):
+        write_tables(record, folder.draft)
+        (folder.draft / "report.html").write_text(report, encoding="utf-8")
+        if model is not None:
+            (folder.draft / MODEL_FILE).write_bytes(model)
+        folder.publish()
+    findings = [finding for found in record.findings.values() for finding in found]
+    return Run(folder.path, _summary(record, folder.path), metrics_json(record), findings)
+
+
+def _summary(record: Record, folder: Path) -> str:
+    lines = []
+    for block in (score_lines(record) + record.notes * bool(record.scored), audit_lines(record)):
+        lines += block[:1] + [f"  {line}" for line in block[1:]]
+    lines += record.notes * (not record.scored)
+    lines.append(f"Report: {display_name(folder / 'report.html')}")
+    if record.command == "train":
+        model = shlex.quote(display_name(folder / MODEL_FILE))
+        lines.append(f"Next: sortal predict {model} NEW_{record.survey.dataset.kind.upper()}S")
+    return "\n".join(lines)

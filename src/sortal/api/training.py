@@ -1,0 +1,82 @@
+"""Training and evaluating."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sortal.api.prediction import load
+from sortal.api.run import PathLike, Run, data_options, finish_run, read_and_tell
+from sortal.data.arrays import read_values
+from sortal.errors import SortalError
+from sortal.learners.base import Workspace
+from sortal.learners.registry import choose_method
+from sortal.model.model import Model
+from sortal.runs.classifier import Screening
+from sortal.runs.folder import open_run_folder
+from sortal.runs.jobs import evaluate_job, train_job
+
+DEFAULT_RECALL = 0.95
+
+
+def train(
+    data: Any,
+    labels: Any = None,
+    *,
+    out: PathLike = "sortal-run",
+    method: Any = None,
+    settings: Mapping[str, Any] | None = None,
+    groups: Any = None,
+    positive: str | None = None,
+    recall: float | None = None,
+    weights: PathLike | None = None,
+    pictures: bool = True,
+    **options: Any,
+) -> Run:
+    """Audit labelled data, train and score a classifier, and write the run to `out`.
+
+    `data` is a folder, zip archive, table, .npz file or data frame; or a list or array of paths,
+    images or signals, with `labels` and perhaps `groups`. `options` are those of `DataOptions`.
+    With two classes, `positive` and `recall` set the threshold. `weights` is a folder of
+    pretrained weights. `pictures=False` keeps examples out of the report.
+    """
+    if recall is not None and positive is None:
+        raise SortalError("--recall needs --positive, the class that must be found.")
+    screening = None
+    if positive is not None:
+        screening = Screening(str(positive), DEFAULT_RECALL if recall is None else recall)
+    chosen = data_options(options)
+    dataset = read_and_tell(data, chosen, labels, groups)
+    named_method = choose_method(method, settings or {}, dataset.kind)
+    with open_run_folder(out) as folder:
+        workspace = Workspace(Path(weights) if weights else None, folder.path)
+        record, model = train_job(dataset, chosen, named_method, screening, workspace)
+        return finish_run(record, model, folder, pictures=pictures)
+
+
+def evaluate(
+    model: Model | PathLike,
+    data: Any,
+    labels: Any = None,
+    *,
+    out: PathLike = "sortal-evaluation",
+    groups: Any = None,
+    pictures: bool = True,
+    **options: Any,
+) -> Run:
+    """Score a model on labelled data: on its test part if it has one, else on all of it."""
+    chosen, loaded = data_options(options), load(model)
+    dataset = read_and_tell(data, chosen, labels, groups)
+    with open_run_folder(out) as folder:
+        record = evaluate_job(loaded, dataset, chosen)
+        return finish_run(record, loaded.path.read_bytes(), folder, pictures=pictures)
+
+
+def demo(out: PathLike = "sortal-demo", weights: PathLike | None = None) -> Run:
+    """Train on the handwritten digits that scikit-learn ships (Alpaydin and Kaynak 1998)."""
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    dataset = read_values((digits.images * 255 / 16).astype("uint8"), digits.target)
+    named = replace(dataset, title="Handwritten digits", layout="scikit-learn's 8 × 8 digits")
+    return train(named, out=out, weights=weights)

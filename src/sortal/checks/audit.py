@@ -1,0 +1,68 @@
+"""Running the checks, and turning what they find into groups."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from sortal.checks.copies import find_copies, number_keys
+from sortal.checks.findings import Finding
+from sortal.checks.labels import find_imbalance
+from sortal.checks.outliers import find_outliers
+from sortal.checks.quality import find_poor_pictures
+from sortal.checks.shortcuts import find_shortcuts
+from sortal.checks.subjects import shared_subjects, values_of
+from sortal.evaluation.splits import join_groups
+from sortal.features.survey import Survey
+
+
+@dataclass(frozen=True)
+class Audit:
+    findings: list[Finding]
+    groups: np.ndarray
+    """What every split keeps whole."""
+    group_names: list[str]
+    grouped_by: str
+    """In words, such as 'copies and each patient'."""
+    leaks: np.ndarray
+    """Marks the rows of a given test part whose copy or subject is in training."""
+
+
+def run_checks(survey: Survey, group: str | None) -> Audit:
+    """Every check that needs no classifier."""
+    dataset = survey.dataset
+    copies = find_copies(survey)
+    findings = [Finding("unreadable", one.name, (), cause) for one, cause in survey.unreadable]
+    findings += copies.findings
+
+    subjects, grouped_by = [""] * len(dataset), "copies"
+    if group:
+        subjects = values_of(survey, group, "--group")
+    elif (group := dataset.group_column) is not None:
+        subjects = [example.columns.get(group, "").casefold() for example in dataset.examples]
+    if group and any(subjects):
+        grouped_by = f"copies and each {group}"
+        if dataset.scored_part:
+            findings += shared_subjects(dataset, group, subjects)
+    by_subject = number_keys(subject or None for subject in subjects)
+    groups = join_groups(copies.groups, by_subject)
+
+    findings += find_shortcuts(survey, copies.groups)
+    findings += find_outliers(survey, copies.certain)
+    if dataset.kind == "picture":
+        findings += find_poor_pictures(survey)
+    findings += find_imbalance(dataset)
+
+    scored = (dataset.parts == dataset.scored_part) & bool(dataset.scored_part)
+    leaks = scored & np.any([np.isin(g, g[~scored]) for g in (copies.certain, by_subject)], axis=0)
+    return Audit(findings, groups, _name_groups(groups, subjects), grouped_by, leaks)
+
+
+def _name_groups(groups: np.ndarray, subjects: list[str]) -> list[str]:
+    """A group's subject; 'a+b' where a copy ties two; a number where it has none."""
+    inside: dict[int, dict[str, None]] = defaultdict(dict)
+    for group, subject in zip(groups.tolist(), subjects, strict=True):
+        if subject:
+            inside[group][subject] = None
+    names = {group: "+".join(list(found)[:4]) for group, found in inside.items()}
+    return [names.get(group) or f"#{group + 1}" for group in groups.tolist()]

@@ -1,0 +1,1 @@
+"""The `sortal` command. Its modules import the rest only once a command runs."""

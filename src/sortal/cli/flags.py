@@ -1,0 +1,79 @@
+"""Flags that several commands share. Each has the name of the Python keyword that it fills."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any
+
+from sortal.errors import SortalError
+
+Commands = Any
+"""What `add_subparsers` returns; argparse keeps its type private."""
+
+
+def add_command(
+    commands: Commands, name: str, run: Callable[..., int | None], about: str
+) -> argparse.ArgumentParser:
+    parser: argparse.ArgumentParser = commands.add_parser(
+        name, help=about, description=f"{about[0].upper()}{about[1:]}.", allow_abbrev=False
+    )
+    parser.set_defaults(run=run)
+    return parser
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model.onnx, or the run that holds one")
+
+
+def add_weights(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--weights", metavar="DIR", help="pretrained weights, instead of the hub's")
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    """DATA, how to read and split it, and where the run goes."""
+    parser.add_argument("data", metavar="DATA", help="a folder, .zip, table or .npz file")
+    parser.add_argument("--out", metavar="RUN", required=True, help="the folder for the results")
+    parser.add_argument(
+        "--no-pictures",
+        dest="pictures",
+        action="store_false",
+        help="show no examples in the report",
+    )
+    add = parser.add_argument_group("reading DATA").add_argument
+    add("--pattern", metavar="REGEX", help="named groups `label` and `group`, in file names")
+    for name in ("path", "label", "split"):
+        add(f"--{name}-column", metavar="NAME", help=f"the table's {name} column")
+    add = parser.add_argument_group("splitting and scoring").add_argument
+    add("--group", metavar="NAME", help="keep together: a column, or folder, date, gps or camera")
+    add("--by", metavar="NAME", help="also score each value of this apart; as for --group")
+    add(
+        "--split",
+        choices=("auto", "groups", "random"),
+        default="auto",
+        help="auto keeps a given test split; groups ignores it; random also ignores groups (leaky)",
+    )
+    add("--folds", type=int, default=5, metavar="K", help="for cross-validation (default 5)")
+    add("--seed", type=int, default=0, metavar="N", help="for splits and training (default 0)")
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        dest="settings",
+        nargs="+",
+        action="extend",
+        default=[],
+        metavar="NAME=VALUE",
+        help="a method's settings; `sortal methods` lists them",
+    )
+
+
+def parse_settings(pairs: list[str]) -> dict[str, str]:
+    if strange := [pair for pair in pairs if "=" not in pair]:
+        raise SortalError(f"--set takes NAME=VALUE, not {strange[0]!r}. Put DATA before --set.")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def positive_int(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1")
+    return int(text)

@@ -1,0 +1,71 @@
+"""Parsing the command line, and turning outcomes into exit statuses."""
+
+import argparse
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from sortal import __version__
+from sortal.cli import predicting, training
+from sortal.cli.terminal import PrintableFormatter, printable
+from sortal.errors import SortalError
+
+REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise SortalError(f"{message[:1].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="sortal",
+        description="Labelled images or signals in; a classifier, an honest score and one file out.",
+        epilog="Start with `sortal demo`, or `sortal train FOLDER --out RUN` on a folder per class.",
+    )
+    parser.add_argument("--version", action="version", version=f"sortal {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+    for module in (training, predicting):
+        module.add_commands(commands)
+    for command in commands.choices.values():
+        command.add_argument("--quiet", action="store_true", help="show no progress")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    log, handler = logging.getLogger("sortal"), logging.StreamHandler()
+    handler.setFormatter(PrintableFormatter())
+    log.addHandler(handler)
+    try:
+        parser = build_parser()
+        given = vars(parser.parse_args(arguments))
+        if "run" not in given:
+            parser.print_help()
+            return 0
+        log.setLevel(logging.WARNING if given.pop("quiet") else logging.INFO)
+        status = given.pop("run")(**given)
+        sys.stdout.flush()
+        return int(status or 0)
+    except SortalError as error:
+        print(printable(f"sortal: {error}"), file=sys.stderr)
+        return REFUSED
+    except MemoryError:
+        print("sortal: Out of memory. Close other programs, or use less data.", file=sys.stderr)
+        return REFUSED
+    except KeyboardInterrupt:
+        print("\nsortal: Stopped. What was computed is kept for the next run.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:
+        # Python flushes standard output once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return PIPE_CLOSED
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(logging.NOTSET)

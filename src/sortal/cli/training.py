@@ -1,0 +1,47 @@
+"""The commands that fill a run's folder: demo, train, evaluate and audit."""
+
+from typing import Any
+
+import sortal
+from sortal.cli import flags
+from sortal.cli.terminal import show
+
+
+def add_commands(commands: flags.Commands) -> None:
+    parser = flags.add_command(commands, "demo", _demo, "train on digits that come with Sortal")
+    parser.add_argument("--out", metavar="RUN", default="sortal-demo", help="(default sortal-demo)")
+    flags.add_weights(parser)
+
+    parser = flags.add_command(commands, "train", _train, "audit data, train a model and score it")
+    flags.add_data(parser)
+    parser.add_argument("--method", metavar="M", help="see `sortal methods`")
+    flags.add_settings(parser)
+    parser.add_argument("--positive", metavar="CLASS", help="of two classes, the one to find")
+    parser.add_argument(
+        "--recall", type=float, metavar="SHARE", help="how much of it to find (default 0.95)"
+    )
+    flags.add_weights(parser)
+
+    parser = flags.add_command(commands, "evaluate", _evaluate, "score a model on labelled data")
+    flags.add_model(parser)
+    flags.add_data(parser)
+
+    parser = flags.add_command(commands, "audit", _audit, "find copies, leaks and wrong labels")
+    flags.add_data(parser)
+    flags.add_weights(parser)
+
+
+def _demo(**given: Any) -> None:
+    show(sortal.demo(**given))
+
+
+def _train(settings: list[str], **given: Any) -> None:
+    show(sortal.train(settings=flags.parse_settings(settings), **given))
+
+
+def _evaluate(**given: Any) -> None:
+    show(sortal.evaluate(**given))
+
+
+def _audit(**given: Any) -> None:
+    show(sortal.audit(**given))

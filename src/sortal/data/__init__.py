@@ -1,0 +1,1 @@
+"""A reader per layout, each ending in one Dataset; and decoding."""

@@ -1,0 +1,82 @@
+"""Where an example's content is: a file, a member of a zip archive, or memory."""
+
+import hashlib
+import stat
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from sortal.errors import UnreadableError
+
+MAX_FILE_BYTES = 2 * 2**30
+
+
+@dataclass(frozen=True)
+class ZipMember:
+    """A file inside an open archive. It is read in place, never unpacked to disk."""
+
+    archive: zipfile.ZipFile
+    info: zipfile.ZipInfo
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """Stands for an example that is known to be unusable, so that it is named with the others."""
+
+    cause: str
+
+
+Content: TypeAlias = bytes | np.ndarray | Image.Image
+Source: TypeAlias = Path | ZipMember | Unavailable | Content
+
+
+def read_content(source: Source) -> Content:
+    """A file's bytes; what is in memory already comes back as it is."""
+    if isinstance(source, Unavailable):
+        raise UnreadableError(source.cause)
+    return read_bytes(source) if isinstance(source, Path | ZipMember) else source
+
+
+def read_bytes(source: Path | ZipMember) -> bytes:
+    """The whole of a regular file of bounded size."""
+    try:
+        if isinstance(source, ZipMember):
+            _check_size(source.info.file_size)
+            return source.archive.read(source.info)
+        status = source.stat()
+        if not stat.S_ISREG(status.st_mode):  # Opening a pipe would wait for ever.
+            raise UnreadableError("not a regular file")
+        _check_size(status.st_size)
+        return source.read_bytes()
+    except FileNotFoundError as error:
+        raise UnreadableError("no such file, or a link to nothing") from error
+    except OSError as error:
+        raise UnreadableError((error.strerror or str(error)).lower()) from error
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise UnreadableError(f"cannot be read: {error}") from error
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_FILE_BYTES:
+        raise UnreadableError(f"larger than the limit of {MAX_FILE_BYTES // 2**30} GB for a file")
+
+
+def digest(content: Content) -> bytes:
+    """A fingerprint that is equal for byte-identical content."""
+    if isinstance(content, bytes):
+        return hashlib.sha256(content).digest()
+    if isinstance(content, Image.Image):
+        form: object = (
+            content.mode,
+            content.size,
+            content.getpalette(),
+            content.getexif().get(274),
+        )
+    else:
+        form = (content.dtype.str, content.shape)
+    return hashlib.sha256(repr(form).encode() + content.tobytes()).digest()

@@ -1,0 +1,23 @@
+"""The errors that users see: each message gives a cause and a remedy."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+
+class SortalError(Exception):
+    """A refusal. The command prints its message and exits with status 2."""
+
+
+class UnreadableError(SortalError):
+    """One input cannot be used; the others go on. The message is the cause alone."""
+
+
+def some(values: Iterable[object], most: int = 5) -> str:
+    """The first few values, quoted, for a message."""
+    shown = [repr(str(value)[:60]) for value in islice(values, most + 1)]
+    return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """A number with its noun: '1 class', '1,200 classes'."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

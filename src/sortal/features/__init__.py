@@ -1,0 +1,1 @@
+"""Frozen extractors, and the cache that keeps what they computed."""

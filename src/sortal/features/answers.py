@@ -1,0 +1,48 @@
+"""Surveying a Dataset with a finished model as the extractor."""
+
+import numpy as np
+
+from sortal.data.dataset import Dataset, Example
+from sortal.data.pictures import decode_picture
+from sortal.data.sources import digest
+from sortal.errors import UnreadableError
+from sortal.features.previews import PREVIEW_SIDE, describe
+from sortal.features.survey import Look, Survey, require_readable
+from sortal.model.model import Model, Outputs
+from sortal.model.specs import Feeds, InputSpec, PictureSpec, picture_content
+from sortal.workers import parallel_map, progress
+
+_OUTPUTS = ("embedding", "probabilities", "familiarity")
+
+
+def survey_with_model(model: Model, dataset: Dataset) -> tuple[Survey, np.ndarray, np.ndarray]:
+    """The survey, with each readable example's probabilities and familiarity."""
+
+    def visit(example: Example) -> tuple[Look, Outputs] | str:
+        try:
+            look, feeds = _inspect(model.card.input, example)
+            return look, model.run(feeds, _OUTPUTS)
+        except UnreadableError as error:
+            return str(error)
+
+    visits = list(progress(parallel_map(visit, dataset.examples), "Predicting", len(dataset)))
+    seen = {row: found for row, found in enumerate(visits) if not isinstance(found, str)}
+    unreadable = [
+        (dataset.examples[r], why) for r, why in enumerate(visits) if isinstance(why, str)
+    ]
+    embeddings, probabilities, familiarity = (
+        np.array([outputs[name] for _, outputs in seen.values()]) for name in _OUTPUTS
+    )
+    looks = [look for look, _ in seen.values()]
+    survey = Survey(dataset.take(seen), looks, embeddings, slice(None), unreadable)
+    return require_readable(survey), probabilities, familiarity
+
+
+def _inspect(spec: InputSpec, example: Example) -> tuple[Look, Feeds]:
+    content = picture_content(example)
+    if isinstance(spec, PictureSpec):
+        picture = spec.decode(content)
+        feeds = spec.feeds(picture)
+    else:
+        picture, feeds = decode_picture(content, PREVIEW_SIDE), spec.read(example)
+    return Look(digest(content), *describe(picture)), feeds

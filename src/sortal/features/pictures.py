@@ -1,0 +1,95 @@
+"""Surveying pictures: each is decoded once, on all cores, and the result is cached."""
+
+import hashlib
+import json
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+import PIL
+
+from sortal.data.dataset import Dataset, Example
+from sortal.data.depth import Levels, widest_levels
+from sortal.data.pictures import open_picture
+from sortal.data.sources import digest
+from sortal.errors import UnreadableError
+from sortal.features.cache import Cache
+from sortal.features.extractor import Extractor
+from sortal.features.previews import describe
+from sortal.features.survey import Look, Survey, require_readable
+from sortal.model.specs import PictureSpec, picture_content
+from sortal.workers import parallel_map, progress
+
+_RECORD_VERSION = 1
+"""Raise it when decoding, facts or previews change."""
+
+
+def typical_side(dataset: Dataset) -> float:
+    """The median longer side, from the headers of a few pictures."""
+    sides = []
+    for example in dataset.examples[:: max(1, len(dataset) // 15)]:
+        with suppress(UnreadableError):
+            content = picture_content(example)
+            is_array = isinstance(content, np.ndarray)
+            sides.append(max(content.shape if is_array else open_picture(content).size, default=0))
+    return float(np.median(sides)) if sides else np.inf
+
+
+def survey_pictures(dataset: Dataset, extractor: Extractor) -> tuple[Survey, PictureSpec]:
+    """The survey, and the input spec that reads pictures as it did."""
+    features = np.empty((len(dataset), sum(extractor.blocks)), dtype=np.float16)
+    outcomes: dict[int, Look | UnreadableError | Levels] = {}
+
+    with Cache("features") as cache:
+
+        def visit(rows: list[int], spec: PictureSpec) -> None:
+            def look_at(row: int) -> Look | UnreadableError | Levels:
+                try:
+                    return _look(dataset.examples[row], extractor, spec, cache, features[row])
+                except UnreadableError as error:
+                    return error.with_traceback(None)
+
+            looks = progress(parallel_map(look_at, rows), "Reading pictures", len(rows))
+            outcomes.update(zip(rows, looks, strict=True))
+
+        visit(list(range(len(dataset))), extractor.spec)
+        # Deep pictures share one scale, which is known only once all have been seen.
+        deep = {row: seen for row, seen in outcomes.items() if isinstance(seen, dict)}
+        spec = replace(extractor.spec, levels=widest_levels(deep.values()))
+        visit(list(deep), spec)
+
+    looks = {row: seen for row, seen in outcomes.items() if isinstance(seen, Look)}
+    unreadable = [
+        (dataset.examples[r], str(seen)) for r, seen in outcomes.items() if r not in looks
+    ]
+    for place, row in enumerate(looks):  # Closes the gaps without a second table.
+        features[place] = features[row]
+    readable = dataset.take(looks), list(looks.values()), features[: len(looks)]
+    return require_readable(Survey(*readable, extractor.embedding, unreadable)), spec
+
+
+def _look(
+    example: Example, extractor: Extractor, spec: PictureSpec, cache: Cache, features: np.ndarray
+) -> Look | Levels:
+    """Fill `features`; or, for a deep picture before the scale is known, give its own levels."""
+    content = picture_content(example)
+    identity = digest(content)
+    reading = repr((_RECORD_VERSION, PIL.__version__, spec)).encode()
+    key = hashlib.sha256(identity + reading + extractor.fingerprint).digest()
+    record = cache.get(key)
+    if record is None:
+        picture = spec.decode(content)
+        if picture.levels and not spec.levels:
+            record = json.dumps({"levels": picture.levels}).encode()
+        else:
+            facts, preview = describe(picture)
+            vector = extractor(spec.feeds(picture))
+            record = json.dumps(facts).encode() + b"\n" + vector.tobytes() + preview
+        cache.put(key, record)
+
+    text, _, rest = record.partition(b"\n")
+    facts = json.loads(text)
+    if not rest:
+        return dict(facts["levels"])
+    features[:] = np.frombuffer(rest, np.float16, len(features))
+    return Look(identity, facts, rest[features.nbytes :])

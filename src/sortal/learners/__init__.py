@@ -1,0 +1,1 @@
+"""Methods: each turns training rows into a graph. `registry` lists them."""

@@ -1,0 +1,74 @@
+"""What a method must provide. Everything else about a run is the same for all of them."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from sortal.data.dataset import Dataset, Kind
+from sortal.evaluation.splits import Task
+from sortal.features.survey import Survey
+from sortal.model.graph import Graph
+from sortal.model.specs import InputSpec
+
+
+def setting(default: Any, about: str, **limits: Any) -> Any:
+    """A field of a method that --set reaches. `limits` may hold `least` and `most`."""
+    return field(default=default, metadata={"about": about, **limits})
+
+
+@dataclass(frozen=True)
+class Workspace:
+    weights: Path | None = None
+    """A folder of pretrained weights, instead of the model hub."""
+    scratch: Path | None = None
+    """A folder that outlives a kill, for checkpoints and logs."""
+
+
+class Fit(ABC):
+    """A fitted classifier, before calibration."""
+
+    held_out: np.ndarray
+    """Positions in the task's rows that have scores from a classifier that did not learn them."""
+    held_out_scores: np.ndarray
+    choices: dict[str, Any]
+    """What was chosen or measured in fitting, for the run's record."""
+
+    @abstractmethod
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        """(rows, classes), as the graph would give them."""
+
+    @abstractmethod
+    def directions(self, rows: np.ndarray) -> np.ndarray:
+        """The graph's embeddings at length one."""
+
+    @abstractmethod
+    def graph(self) -> tuple[Graph, bool]:
+        """A graph with values `scores` and `embedding`, and whether it has `evidence` too."""
+
+
+class Learner(ABC):
+    """A method that has read its data, and can be fitted to any rows of it."""
+
+    survey: Survey
+    spec: InputSpec
+    backbone: str
+    licence: str
+    costly: ClassVar[bool] = False
+    """A costly learner is fitted once, and that fit is both scored and shipped."""
+
+    @abstractmethod
+    def fit(self, task: Task) -> Fit: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Method(ABC):
+    """A method's settings."""
+
+    kinds: ClassVar[tuple[Kind, ...]] = ("picture",)
+
+    @abstractmethod
+    def prepare(self, dataset: Dataset, workspace: Workspace) -> Learner:
+        """Do the work that needs no labels."""

@@ -1,0 +1,50 @@
+"""The default for pictures: a frozen backbone and a linear head."""
+
+import math
+from dataclasses import dataclass
+
+from sortal.data.dataset import Dataset
+from sortal.evaluation.splits import Task
+from sortal.features.dinov2 import PATCH, dinov2
+from sortal.features.extractor import Extractor
+from sortal.features.pictures import survey_pictures, typical_side
+from sortal.heads.linear import fit_head
+from sortal.learners.base import Learner, Method, Workspace, setting
+from sortal.learners.linear import LinearFit
+
+USUAL_SIZE = 168
+_MOST_ENLARGEMENT = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Probe(Method):
+    """Frozen DINOv2-S features from four blocks, into ridge regression."""
+
+    size: int | None = setting(
+        None, f"pixels a side; by default {USUAL_SIZE}, or fewer for tiny pictures", least=28
+    )
+    penalty: float | None = setting(None, "of the head; by default cross-validated", least=1e-4)
+
+    def prepare(self, dataset: Dataset, workspace: Workspace) -> "ProbeLearner":
+        extractor = dinov2(self.size or default_size(dataset), workspace.weights)
+        return ProbeLearner(dataset, extractor, self.penalty)
+
+
+def default_size(dataset: Dataset) -> int:
+    """Enlarging a picture more than about fourfold costs time and gains next to nothing."""
+    enlarged = min(_MOST_ENLARGEMENT * typical_side(dataset), USUAL_SIZE)
+    return max(4, math.ceil(enlarged / PATCH)) * PATCH
+
+
+class ProbeLearner(Learner):
+    def __init__(self, dataset: Dataset, extractor: Extractor, penalty: float | None) -> None:
+        self.survey, self.spec = survey_pictures(dataset, extractor)
+        self.backbone, self.licence = extractor.name, extractor.licence
+        self._extractor, self._penalty = extractor, penalty
+
+    def fit(self, task: Task) -> LinearFit:
+        table, extractor = self.survey.features, self._extractor
+        head = fit_head(table, task, blocks=extractor.blocks, penalty=self._penalty)
+        return LinearFit(
+            head, table, extractor.embedding, lambda: extractor.graph, extractor.add_patch_features
+        )

@@ -1,0 +1,72 @@
+"""Building ONNX graphs from NumPy weights."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+OPSET = 20
+IR_VERSION = 9
+
+
+def ints(*values: int) -> np.ndarray:
+    return np.array(values, dtype=np.int64)
+
+
+class Graph:
+    """An ONNX model under construction. Values are names; arrays become constants."""
+
+    def __init__(self, serialized: bytes | None = None) -> None:
+        """Start empty, or go on from a finished graph, whose outputs become inner values."""
+        if serialized is None:
+            self.model = helper.make_model(
+                helper.make_graph([], "sortal", [], []),
+                opset_imports=[helper.make_opsetid("", OPSET)],
+                ir_version=IR_VERSION,
+            )
+        else:
+            self.model = onnx.load_from_string(serialized)
+            del self.model.graph.output[:]
+
+    def input(self, name: str, dtype: type, shape: Sequence[int | str]) -> str:
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        self.model.graph.input.append(helper.make_tensor_value_info(name, kind, shape))
+        return name
+
+    def constant(self, value: Any) -> str:
+        array = np.asarray(value)
+        if array.dtype == np.float64:
+            array = array.astype(np.float32)
+        name = f"constant_{len(self.model.graph.initializer)}"
+        self.model.graph.initializer.append(numpy_helper.from_array(array, name))
+        return name
+
+    def __call__(self, operator: str, *inputs: Any, name: str = "", **attributes: Any) -> str:
+        """Add a node with one output."""
+        return self.node(operator, inputs, [name], **attributes)[0]
+
+    def node(
+        self, operator: str, inputs: Sequence[Any], outputs: Sequence[str], **attributes: Any
+    ) -> list[str]:
+        """Add a node. Outputs given as '' get names of their own."""
+        nodes = self.model.graph.node
+        names = [given or f"value_{len(nodes)}_{i}" for i, given in enumerate(outputs)]
+        values = [value if isinstance(value, str) else self.constant(value) for value in inputs]
+        nodes.append(helper.make_node(operator, values, names, **attributes))
+        return names
+
+    def cast(self, value: str, dtype: type) -> str:
+        return self("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
+
+    def finish(
+        self, outputs: Mapping[str, Sequence[int | str]], metadata: Mapping[str, str] = {}
+    ) -> bytes:
+        """The serialized model, with these float values as its outputs."""
+        for name, shape in outputs.items():
+            info = helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
+            self.model.graph.output.append(info)
+        self.model.producer_name = "sortal"
+        helper.set_model_props(self.model, dict(metadata))
+        return bytes(self.model.SerializeToString())

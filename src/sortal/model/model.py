@@ -1,0 +1,121 @@
+"""Loading a model file and predicting with it."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sortal.data.dataset import LABEL_SEPARATOR, Example
+from sortal.data.sources import read_bytes
+from sortal.errors import SortalError, UnreadableError
+from sortal.model.card import FORMAT_VERSION, METADATA_KEY, Card
+from sortal.model.predictions import Prediction, Predictions
+from sortal.model.runtime import open_session
+from sortal.model.specs import Feeds
+from sortal.workers import parallel_map
+
+MODEL_FILE = "model.onnx"
+ANSWER_OUTPUTS = ("probabilities", "familiarity")
+
+Outputs = dict[str, np.ndarray]
+
+
+class Model:
+    """A trained classifier. One object may serve many threads."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        """Open a model file, or the one in a run's folder."""
+        self.path = Path(path).expanduser()
+        if self.path.is_dir():
+            self.path /= MODEL_FILE
+        try:
+            serialized = read_bytes(self.path)
+        except UnreadableError as error:
+            raise SortalError(f"Cannot open the model {self.path}: {error}.") from error
+        try:
+            self._session = open_session(serialized)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+            raise SortalError(f"{self.path} {_why_not_loadable(serialized, error)}") from error
+        self.card = _read_card(self._session.get_modelmeta().custom_metadata_map, self.path)
+        self.outputs = [output.name for output in self._session.get_outputs()]
+
+    def __repr__(self) -> str:
+        return f"Model({str(self.path)!r}, {self.card.method}, {len(self.classes)} classes)"
+
+    @property
+    def classes(self) -> list[str]:
+        return self.card.classes
+
+    def predict(self, inputs: Any) -> Predictions:
+        """Classify paths, folders, PIL images or arrays: one of them, or many."""
+        return Predictions(list(self.stream(inputs)), self.classes)
+
+    def stream(self, inputs: Any) -> Iterator[Prediction]:
+        """Like `predict`, an answer at a time, in flat memory."""
+        for example, outputs in self.run_all(self.card.input.examples(inputs)):
+            yield self.answer(example, outputs)
+
+    def run_all(
+        self, examples: Iterable[Example], names: Sequence[str] = ANSWER_OUTPUTS
+    ) -> Iterator[tuple[Example, Outputs | UnreadableError]]:
+        """Each example with the graph's outputs for it, or the reason why there are none."""
+
+        def run_one(example: Example) -> tuple[Example, Outputs | UnreadableError]:
+            try:
+                return example, self.run(self.card.input.read(example), names)
+            except UnreadableError as error:
+                return example, error
+
+        return parallel_map(run_one, examples)
+
+    def run(self, feeds: Feeds, names: Sequence[str] = ANSWER_OUTPUTS) -> Outputs:
+        """The graph's outputs for one input, without their leading axis."""
+        values = self._session.run(list(names), feeds)
+        return {name: value[0] for name, value in zip(names, values, strict=True)}
+
+    def answer(self, example: Example, outputs: Outputs | UnreadableError) -> Prediction:
+        if isinstance(outputs, UnreadableError):
+            return Prediction(example.name, error=str(outputs))
+        probabilities = outputs["probabilities"]
+        chosen, confidence = self.card.decide(probabilities[None])
+        labels = tuple(self.classes[index] for index in np.flatnonzero(chosen))
+        return Prediction(
+            path=example.name,
+            label=LABEL_SEPARATOR.join(labels),
+            confidence=float(confidence[0]),
+            familiar=bool(outputs["familiarity"] >= self.card.familiar_from),
+            labels=labels,
+            probabilities=dict(zip(self.classes, probabilities.tolist(), strict=True)),
+        )
+
+
+def _why_not_loadable(serialized: bytes, error: Exception) -> str:
+    remedy = f"Give the {MODEL_FILE} that `sortal train` wrote."
+    if serialized.startswith((b"\x80", b"PK\3\4")):
+        return f"is a pickle or a checkpoint, which Sortal never loads. {remedy}"
+    if b"\x12\x06sortal" not in serialized[:16]:  # The producer's name opens the file.
+        return f"is not a Sortal model. {remedy}"
+    if "protobuf" in str(error).lower() or METADATA_KEY.encode() + b"\x12" not in serialized:
+        return "is cut off or damaged. Copy it again from where it was trained."
+    return "is damaged, or needs a newer Sortal and ONNX Runtime. Upgrade, or copy it again."
+
+
+def _read_card(metadata: dict[str, str], path: Path) -> Card:
+    if METADATA_KEY not in metadata:
+        raise SortalError(
+            f"{path} is an ONNX file that Sortal did not write: it names no classes. "
+            f"Give the {MODEL_FILE} that `sortal train` wrote."
+        )
+    try:
+        stored = json.loads(metadata[METADATA_KEY])
+        if stored["format_version"] > FORMAT_VERSION:
+            raise SortalError(
+                f"{path} has format version {stored['format_version']}, newer than this Sortal "
+                f"reads ({FORMAT_VERSION}). Upgrade Sortal."
+            )
+        return Card.from_json(stored)
+    except (ValueError, KeyError, TypeError) as error:
+        raise SortalError(f"{path} has damaged metadata ({error!r}). Copy it again.") from error

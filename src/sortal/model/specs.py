@@ -1,0 +1,70 @@
+"""Input specs: the part of reading that ONNX cannot do. Training and use share this code."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any, ClassVar, Protocol, TypeAlias
+
+import numpy as np
+
+from sortal.data.dataset import Example, Kind
+from sortal.data.depth import Levels
+from sortal.data.inputs import as_sequence, expand_inputs, is_one_picture
+from sortal.data.pictures import Picture, decode_picture, refuse_unsupported
+from sortal.data.sources import Content, read_content
+
+Feeds: TypeAlias = dict[str, np.ndarray]
+"""A graph's inputs, by name."""
+
+
+class InputSpec(Protocol):
+    reader: ClassVar[str]
+    kind: ClassVar[Kind]
+
+    def examples(self, inputs: Any) -> Iterator[Example]:
+        """What the user gave to `predict`, as one example per answer."""
+
+    def read(self, example: Example) -> Feeds:
+        """The graph's inputs for one example. Raises UnreadableError."""
+
+
+@dataclass(frozen=True)
+class PictureSpec:
+    """One RGB picture of any size, as bytes."""
+
+    reader: ClassVar[str] = "picture"
+    kind: ClassVar[Kind] = "picture"
+
+    size: int
+    """The side that the graph resizes to."""
+    levels: Levels = field(default_factory=dict)
+
+    def examples(self, inputs: Any) -> Iterator[Example]:
+        return expand_inputs(as_sequence(inputs, is_one_picture))
+
+    def decode(self, content: Content) -> Picture:
+        # With twice the pixels it needs, the graph's filter hides how they were reduced.
+        return decode_picture(content, 2 * self.size, self.levels)
+
+    def feeds(self, picture: Picture) -> Feeds:
+        return {"picture": picture.pixels}
+
+    def read(self, example: Example) -> Feeds:
+        return self.feeds(self.decode(picture_content(example)))
+
+
+def picture_content(example: Example) -> Content:
+    refuse_unsupported(example.name)
+    return read_content(example.source)
+
+
+READERS: dict[str, Any] = {"picture": PictureSpec}
+
+
+def spec_to_json(spec: Any) -> dict[str, Any]:
+    return {"reader": spec.reader, **asdict(spec)}
+
+
+def spec_from_json(stored: dict[str, Any]) -> InputSpec:
+    settings = dict(stored)
+    spec: InputSpec = READERS[settings.pop("reader")](**settings)
+    return spec

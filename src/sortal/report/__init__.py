@@ -1,0 +1,1 @@
+"""Records in; a summary, or one self-contained HTML file, out."""

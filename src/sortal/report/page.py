@@ -1,0 +1,37 @@
+"""Rendering templates, in which users' text stays text."""
+
+import base64
+import math
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from sortal import __version__
+from sortal.errors import count
+
+
+def percent(share: float, digits: int = 1) -> str:
+    return "–" if math.isnan(share) else f"{share:.{digits}%}"
+
+
+def data_address(content: bytes, kind: str = "jpeg") -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("sortal.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(percent=percent, counted=count, number="{:,}".format)
+    environment.globals["version"] = __version__
+    return environment
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)

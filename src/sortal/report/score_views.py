@@ -1,0 +1,144 @@
+"""The tables and charts of a score."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sortal.evaluation.curves import confusions, coverage, reliability, threshold_curves
+from sortal.evaluation.intervals import Estimate, wilson
+from sortal.report.charts import Axis, Chart, Series, colour
+from sortal.runs.records import Record, Scored
+
+MOST_CLASSES_LISTED = 60
+MOST_CLASSES_IN_MATRIX = 30
+MOST_CURVES = 12
+MOST_MISTAKES = 24
+
+FIGURES = {
+    "accuracy": ("Accuracy", "The share of answers that were right."),
+    "balanced_accuracy": ("Balanced accuracy", "Accuracy with every class counting alike."),
+    "precision": ("Precision", "Of the answers naming a class, the share that were right."),
+    "recall": ("Recall", "Of a class's examples, the share that were found."),
+    "specificity": ("Specificity", "Of the other examples, the share not given that class."),
+    "false_positive_rate": ("False positive rate", "One minus specificity."),
+    "macro_f1": ("F1", "The harmonic mean of precision and recall."),
+    "weighted_f1": ("Weighted F1", "F1 with each class weighted by its size."),
+    "roc_auc": ("ROC AUC", "How often a class's example outranks another; 50% is chance."),
+}
+DIAGONAL = Series([0, 1], [0, 1], colour="#999", style="guide")
+
+
+def share_axis(title: str) -> Axis:
+    return Axis(title, (0, 1), percent=True)
+
+
+def listed_classes(scored: Scored, most: int) -> list[int]:
+    """All classes in order or, where there are too many, the weakest."""
+    if len(scored.classes) <= most:
+        return list(range(len(scored.classes)))
+    f1 = [estimate.value for estimate in scored.metrics.per_class["f1"]]
+    return [int(index) for index in np.argsort(f1, kind="stable")[:most]]
+
+
+@dataclass(frozen=True)
+class Confusion:
+    matrix: np.ndarray | None
+    commonest: list[tuple[str, str, int]]
+
+
+def confusion(scored: Scored) -> Confusion | None:
+    if scored.multi_label:
+        return None
+    pairs, counts = confusions(scored.truth, scored.answers.chosen)
+    if len(scored.classes) <= MOST_CLASSES_IN_MATRIX:
+        matrix = np.zeros((len(scored.classes),) * 2, dtype=int)
+        matrix[tuple(pairs.T)] = counts
+        return Confusion(matrix, [])
+    wrong = [i for i in np.argsort(-counts, kind="stable") if pairs[i, 0] != pairs[i, 1]][:20]
+    names = scored.classes
+    return Confusion(None, [(names[pairs[i, 0]], names[pairs[i, 1]], counts[i]) for i in wrong])
+
+
+def threshold_charts(scored: Scored) -> list[Chart]:
+    roc, precision = [DIAGONAL], []
+    for place, index in enumerate(listed_classes(scored, MOST_CURVES)):
+        if not np.isnan(area := scored.metrics.class_auc[index]):
+            curves = threshold_curves(
+                scored.truth[:, index], scored.answers.probabilities[:, index]
+            )
+            name, tone = scored.classes[index], colour(place)
+            roc.append(
+                Series(curves.false_positive_rate, curves.recall, f"{name} {area:.3f}", tone)
+            )
+            precision.append(Series(curves.recall, curves.precision, name, tone))
+    which = (
+        f"The {MOST_CURVES} weakest classes" if len(scored.classes) > MOST_CURVES else "Each class"
+    )
+    return [
+        Chart(
+            "ROC curves",
+            share_axis("False positive rate"),
+            share_axis("Recall"),
+            roc,
+            f"{which} against the rest, with the area under the curve. Top left is best.",
+        ),
+        Chart(
+            "Precision-recall curves",
+            share_axis("Recall"),
+            share_axis("Precision"),
+            precision,
+            "What finding more of a class costs in false alarms. Top right is best.",
+        ),
+    ]
+
+
+def reliability_chart(scored: Scored) -> Chart:
+    bins = reliability(scored.answers.confidence, scored.right)
+    band = wilson(bins.accuracy, bins.count)
+    return Chart(
+        "Reliability",
+        share_axis("Stated confidence"),
+        share_axis("Answers that were right"),
+        [DIAGONAL, Series(bins.confidence, bins.accuracy, style="marked", band=band)],
+        "On the diagonal, confidence means what it says. The band is wide where answers are few. "
+        f"The mean gap (calibration error) is {100 * bins.error:.1f} points.",
+    )
+
+
+def coverage_rows(scored: Scored) -> list[tuple[float, Any]]:
+    cuts = (0, 0.5, 0.8, 0.9, 0.95, 0.99)
+    rows = [
+        (c, coverage(scored.answers.confidence >= c, scored.right, scored.groups)) for c in cuts
+    ]
+    return [(cut, found) for cut, found in rows if found]
+
+
+def learning_chart(curve: list[tuple[int, Estimate]]) -> Chart:
+    sizes = [size for size, _ in curve]
+    values, low, high = np.array([estimate for _, estimate in curve]).T
+    gain = values[-1] - values[-2]
+    step = f"From {sizes[-2]:,} to {sizes[-1]:,} examples, accuracy changed by {100 * gain:+.1f} points"
+    if values[-1] >= 0.99:
+        verdict = "There is little left to gain."
+    elif gain > max(0.005, 0.15 * (1 - values[-1])):
+        verdict = "More labels would probably help."
+    else:
+        verdict = "More labels of the same kind would probably help little."
+    return Chart(
+        "Would more labels help?",
+        Axis("Training examples", log=True),
+        Axis("Accuracy", percent=True),
+        [Series(sizes, values, style="marked", band=(low, high))],
+        f"{step}. {verdict}",
+    )
+
+
+def worst_mistakes(scored: Scored) -> np.ndarray:
+    """Positions among the scored rows, the most confident first."""
+    wrong = np.flatnonzero(~scored.right)
+    return wrong[np.argsort(-scored.answers.confidence[wrong], kind="stable")][:MOST_MISTAKES]
+
+
+def training_charts(record: Record) -> list[Chart]:
+    return [learning_chart(record.learning_curve)] if record.learning_curve else []

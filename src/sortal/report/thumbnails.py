@@ -1,0 +1,27 @@
+"""Showing an example on a page."""
+
+from markupsafe import Markup
+
+from sortal.features.survey import Survey
+from sortal.report.page import data_address
+
+
+class Thumbnails:
+    """Gives an example's picture by row or name; with `shown` off, it gives nothing."""
+
+    def __init__(self, survey: Survey, *, shown: bool) -> None:
+        self.shown = shown
+        self._looks = survey.looks
+        self._rows = {name: row for row, name in enumerate(survey.dataset.names)}
+
+    def __call__(self, which: int | str) -> Markup:
+        row = self._rows.get(which) if isinstance(which, str) else which
+        if row is None or not self.shown:
+            return Markup("")
+        look = self._looks[row]
+        # The preview is squeezed to a square; the page gives it back its shape.
+        longer = max(look.facts["width"], look.facts["height"])
+        width, height = (f"{100 * look.facts[side] / longer:.0f}" for side in ("width", "height"))
+        return Markup(
+            '<span class="thumb"><img alt="" style="width:{}%;height:{}%" src="{}"></span>'
+        ).format(width, height, data_address(look.preview))

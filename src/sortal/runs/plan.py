@@ -1,0 +1,108 @@
+"""Which rows train and which are scored."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sortal.checks.audit import Audit
+from sortal.data.dataset import Dataset
+from sortal.data.options import DataOptions
+from sortal.errors import SortalError, count, some
+from sortal.evaluation.splits import Task, groups_per_class
+
+
+class Fold(NamedTuple):
+    name: str
+    train: np.ndarray
+    scored: np.ndarray
+
+
+@dataclass(frozen=True)
+class Plan:
+    classes: list[str]
+    task: Task
+    """Over all rows."""
+    folds: list[Fold]
+    protocol: str
+    is_given: bool = False
+
+    @property
+    def refits(self) -> bool:
+        """Whether the shipped model is fitted on everything, rather than being the one scored."""
+        return len(self.folds) > 1
+
+
+def make_plan(dataset: Dataset, audit: Audit, options: DataOptions, *, costly: bool) -> Plan:
+    if dataset.scored_part and options.split == "auto":
+        return _given_plan(dataset, audit, options)
+    is_random = options.split == "random"
+    rows = np.arange(len(dataset))
+    groups = rows if is_random else audit.groups
+    task = Task(rows, dataset.targets(), groups, dataset.multi_label, options.seed)
+    if (groups_per_class(task.targets, groups) < 2).all():
+        raise SortalError(_why_no_split(dataset, audit, is_random))
+
+    numbers = task.folds(options.folds)
+    folds = [_fold(str(n + 1), task, numbers == n) for n in range(numbers.max() + 1)]
+    folds = [fold for fold in folds if len(fold.scored)]
+    if not folds:
+        raise SortalError(_why_no_split(dataset, audit, is_random))
+    noun, parts = dataset.kind, numbers.max() + 1
+    if costly:
+        # One group can be most of the data, and its fold would leave little to train on.
+        folds = [min(folds, key=lambda fold: abs(len(fold.scored) - len(rows) / parts))]
+        how = f"{count(len(folds[0].scored), noun)}, one of {parts} folds, held out from training"
+    else:
+        how = f"{parts}-fold cross-validation: each {noun} is scored by a model that never saw it"
+    if is_random:
+        protocol = f"{how}. The split is random, which is leaky: copies and subjects cross it"
+    else:
+        protocol = f"{how}, with {audit.grouped_by} kept in one group"
+    return Plan(dataset.classes, task, folds, protocol)
+
+
+def _fold(name: str, task: Task, held_out: np.ndarray) -> Fold:
+    """Rows of a class that training lacks say nothing of the model, and are not scored."""
+    learnt = task.targets[~held_out].any(axis=0)
+    scored = held_out & task.targets[:, learnt].any(axis=1)
+    return Fold(name, np.flatnonzero(~held_out), np.flatnonzero(scored))
+
+
+def _given_plan(dataset: Dataset, audit: Audit, options: DataOptions) -> Plan:
+    part = dataset.scored_part
+    held_out = dataset.parts == part
+    classes = dataset.take(np.flatnonzero(~held_out)).classes
+    if len(classes) < 2:
+        raise SortalError(
+            f"The training part has a single class, {classes[0]!r}. Add examples of another."
+        )
+    rows = np.arange(len(dataset))
+    task = Task(rows, dataset.targets(classes), audit.groups, dataset.multi_label, options.seed)
+    fold = _fold(part, task, held_out)
+    if not len(fold.scored):
+        raise SortalError(
+            f"No class in the {part} part is among those in training ({some(classes)}). "
+            "Give the classes the same names in both."
+        )
+    size = count(len(fold.scored), dataset.kind)
+    protocol = f"the given {part} split of {size}, which had no part in training or in any choice"
+    return Plan(classes, task, [fold], protocol, is_given=True)
+
+
+def _why_no_split(dataset: Dataset, audit: Audit, is_random: bool) -> str:
+    if is_random or len(dataset) == len(dataset.classes):
+        return "No score is possible: each class has one example. Add more examples of each."
+    return (
+        f"No honest split exists: with {audit.grouped_by} kept together, every class lies inside "
+        "one group, so holding it out leaves nothing to learn it from.\n"
+        "Add independent examples of each class, or accept a leaky score with --split random."
+    )
+
+
+def random_twin(dataset: Dataset, audit: Audit, options: DataOptions, plan: Plan) -> Plan | None:
+    """The leaky plan that most tools would use, where it could give another score."""
+    sizes = np.bincount(plan.task.groups)
+    if not plan.refits or sizes[sizes > 1].sum() < 0.02 * len(dataset):
+        return None
+    return make_plan(dataset, audit, replace(options, split="random"), costly=False)

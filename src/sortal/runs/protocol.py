@@ -1,0 +1,78 @@
+"""Fitting and scoring by a plan."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sortal.evaluation.intervals import Estimate
+from sortal.evaluation.metrics import share_of
+from sortal.evaluation.splits import Task, sample_rows
+from sortal.learners.base import Learner
+from sortal.runs.classifier import Answers, Classifier, Screening, fit_classifier
+from sortal.runs.plan import Plan
+from sortal.runs.records import Scored
+from sortal.workers import progress
+
+_CURVE_ROWS = 1000
+_CURVE_LARGEST_FIT = 4000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    scored: Scored
+    last: Classifier
+    """The last fold's classifier."""
+
+
+def score_plan(learner: Learner, plan: Plan, screening: Screening | None = None) -> Outcome:
+    """Each fold's classifier makes all its choices within that fold's training rows."""
+    answers = []
+    for fold in progress(plan.folds, "Scoring", len(plan.folds)):
+        classifier = fit_classifier(learner, plan.task.take(fold.train), plan.classes, screening)
+        answers.append(classifier.answers(fold.scored))
+    rows = np.concatenate([fold.scored for fold in plan.folds])
+    names = np.concatenate([[fold.name] * len(fold.scored) for fold in plan.folds])
+    order = np.argsort(rows)
+    joined = Answers(*(np.concatenate(column)[order] for column in zip(*answers, strict=True)))
+    task = plan.task.take(rows[order])
+    scored = Scored(
+        plan.classes, task.multi_label, task.rows, names[order], task.targets, task.groups, joined
+    )
+    return Outcome(scored, classifier)
+
+
+def learning_curve(learner: Learner, plan: Plan, scored: Scored) -> list[tuple[int, Estimate]]:
+    """Accuracy on the same scored rows after learning from an eighth, a quarter, half and all."""
+    folds = plan.folds[
+        : 1 + int(np.cumsum([len(f.scored) for f in plan.folds]).searchsorted(_CURVE_ROWS))
+    ]
+    checks = [fold.scored[sample_rows(len(fold.scored), 2 * _CURVE_ROWS)] for fold in folds]
+    checked = plan.task.take(np.concatenate(checks))
+    whole = len(folds[0].train)
+    curve = []
+    for tasks in zip(
+        *(_nested_samples(plan.task.take(f.train), whole) for f in folds), strict=True
+    ):
+        if min(len(task.rows) for task in tasks) >= 2 * len(plan.classes):
+            answers = [
+                fit_classifier(learner, task, plan.classes, None).answers(rows).chosen
+                for task, rows in zip(tasks, checks, strict=True)
+            ]
+            right = (np.concatenate(answers) == checked.targets).all(axis=1)
+            curve.append((len(tasks[0].rows), share_of(right, checked.groups)))
+    return (
+        [*curve, (whole, scored.accuracy(scored.rows.searchsorted(checked.rows)))] if curve else []
+    )
+
+
+def _nested_samples(task: Task, whole: int) -> Iterator[Task]:
+    """Growing samples that keep the mix of classes."""
+    random = np.random.default_rng(task.seed)
+    classes = task.targets.argmax(axis=1)
+    order = np.lexsort((random.random(len(classes)), classes))
+    rank_in_class = np.arange(len(order)) - classes[order].searchsorted(classes[order])
+    depth = rank_in_class / np.bincount(classes)[classes[order]]
+    largest = min(0.5, _CURVE_LARGEST_FIT / whole)
+    for share in (largest / 4, largest / 2, largest):
+        yield task.take(np.sort(order[depth < share]))
