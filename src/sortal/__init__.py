@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+from sortal.version import __version__ as __version__
 
 # These must be set before the libraries load.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -55,7 +55,7 @@ def atomic_text(path: Path) -> Iterator[IO[str]]:
 
 
 def make_output_folder(folder: Path) -> None:
-    """Create a folder for results. If it is new or empty, mark it, so no reader takes it for data."""
+    """Create a folder for results. A new or empty one is marked, so that readers pass it by."""
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         if not any(folder.iterdir()):

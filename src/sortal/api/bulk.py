@@ -68,7 +68,7 @@ def _write_table(
     rows = (
         [
             *(getattr(answer, name) for name in COLUMNS),
-            *([cell for pair in answer.top(top) for cell in pair] or [None] * len(ranked)),
+            *([cell for pair in answer.top(top) for cell in pair] or [""] * len(ranked)),
             *(answer.probabilities.get(name) for name in classes),
         ]
         for answer in answers

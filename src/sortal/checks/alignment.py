@@ -157,7 +157,8 @@ def _refine(
 def align(first: np.ndarray, second: np.ndarray, pose: int) -> Alignment | None:
     """Refine a coarse match of two grey squares; None once it is clear that they differ."""
     pair = np.stack([first, second])
-    transform, fit = _refine(*_band(pair, 1.5, 5, _COARSE_SIDE), _pose_transform(pose), steps=5)
+    broad_first, broad_second = _band(pair, 1.5, 5, _COARSE_SIDE)
+    transform, fit = _refine(broad_first, broad_second, _pose_transform(pose), steps=5)
     if fit < 0.75:
         return None
     fine_first, fine_second = _band(pair, 0.7, 1.6)

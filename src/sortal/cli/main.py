@@ -8,10 +8,10 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from sortal import __version__
 from sortal.cli import predicting, training
 from sortal.cli.terminal import PrintableFormatter, printable
 from sortal.errors import SortalError
+from sortal.version import __version__
 
 REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
@@ -24,8 +24,8 @@ class Parser(argparse.ArgumentParser):
 def build_parser() -> Parser:
     parser = Parser(
         prog="sortal",
-        description="Labelled images or signals in; a classifier, an honest score and one file out.",
-        epilog="Start with `sortal demo`, or `sortal train FOLDER --out RUN` on a folder per class.",
+        description="Labelled images or signals in; a classifier and an honest score out.",
+        epilog="Start with `sortal demo`, or `sortal train DATA --out RUN` on a folder per class.",
     )
     parser.add_argument("--version", action="version", version=f"sortal {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")

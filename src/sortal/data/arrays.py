@@ -106,9 +106,9 @@ def _examples(
 def _label_sets(labels: Any) -> Sequence[tuple[str, ...]]:
     if isinstance(labels, str) or not isinstance(labels, Iterable):
         raise SortalError("Give the labels as a list or an array, with one for each example.")
-    if getattr(labels, "ndim", 1) == 2 and labels.shape[1] > 1:
+    if getattr(labels, "ndim", 1) == 2:
         ticks = np.asarray(labels)
-        if np.isin(ticks, (0, 1)).all():
+        if ticks.shape[1] > 1 and np.isin(ticks, (0, 1)).all():
             names = list(getattr(labels, "columns", range(ticks.shape[1])))
             return [tuple(str(names[i]) for i in np.flatnonzero(row)) or ("none",) for row in ticks]
     return [

@@ -83,7 +83,7 @@ def _unwrap_part(files: _Located, trained: set[str]) -> _Located:
 
 
 def _part_folders(tops: dict[str, _Located], pattern: str | None) -> dict[str, Part]:
-    parts = {top: part for top in tops if (part := part_named(top))}
+    parts: dict[str, Part] = {top: part for top in tops if (part := part_named(top))}
     if "train" not in parts.values():
         return {}
     # Beside bus/ and car/, a folder train/ of pictures is a class.

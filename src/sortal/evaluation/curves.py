@@ -74,14 +74,14 @@ def confidence_to_accept(confidence: np.ndarray, right: np.ndarray) -> float | N
     """The lowest confidence above which answers were right 99% of the time, and promised to be."""
     order = np.argsort(-confidence, kind="stable")
     taken = np.arange(1, len(order) + 1)
-    # Half an error more than was seen keeps a short lucky run from setting the cut.
-    seen = (np.cumsum(right[order]) - 0.5) / taken
+    seen = np.cumsum(right[order]) / taken
+    # The model's own promise keeps a short lucky run from setting the cut.
     promised = np.cumsum(confidence[order], dtype=float) / taken
     good = np.flatnonzero(np.minimum(seen, promised) >= ACCEPTED_ACCURACY)
     return float(confidence[order[good[-1]]]) if len(good) else None
 
 
 def lower_quantile(values: np.ndarray, share: float) -> float | None:
-    """The cut that a new value falls below with a chance of at most `share`, if there are enough."""
+    """The cut that at most `share` of new values fall below; None if there are too few to say."""
     rank = int(share * (len(values) + 1) + 1e-9)
     return float(np.partition(values, rank - 1)[rank - 1]) if rank else None

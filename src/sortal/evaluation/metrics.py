@@ -56,7 +56,7 @@ def measure(
     tables = [sum_by_group(marks, groups) for marks in (truth & chosen, truth, chosen)]
     class_auc, influence = _auc(truth, probabilities)
     influence = np.bincount(groups, influence)
-    tested = truth.any(axis=0)
+    tested = truth.sum(axis=0) > 0
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
         hit, positive, called = (weights @ table for table in tables)

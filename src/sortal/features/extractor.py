@@ -5,6 +5,7 @@ import platform
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -47,7 +48,12 @@ def resize_picture(graph: Graph, height: int, width: int) -> str:
     picture = graph.input("picture", np.uint8, ["height", "width", 3])
     planes = graph("Unsqueeze", graph("Transpose", picture, perm=[2, 0, 1]), [0])
     # These settings give Pillow's bicubic filter, to within one level.
-    bicubic = {"mode": "cubic", "antialias": 1, "cubic_coeff_a": -0.5, "exclude_outside": 1}
+    bicubic: dict[str, Any] = {
+        "mode": "cubic",
+        "antialias": 1,
+        "cubic_coeff_a": -0.5,
+        "exclude_outside": 1,
+    }
     return graph("Resize", planes, "", "", [1, 3, height, width], **bicubic)
 
 

@@ -30,8 +30,8 @@ def typical_side(dataset: Dataset) -> float:
     for example in dataset.examples[:: max(1, len(dataset) // 15)]:
         with suppress(UnreadableError):
             content = picture_content(example)
-            is_array = isinstance(content, np.ndarray)
-            sides.append(max(content.shape if is_array else open_picture(content).size, default=0))
+            shape = content.shape if isinstance(content, np.ndarray) else open_picture(content).size
+            sides.append(max(shape, default=0))
     return float(np.median(sides)) if sides else np.inf
 
 

@@ -38,10 +38,11 @@ class Card:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Card":
         known = {field.name: stored[field.name] for field in fields(cls)}
-        return cls(**known | {"input": spec_from_json(stored["input"])})
+        known["input"] = spec_from_json(stored["input"])
+        return cls(**known)
 
     def decide(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The chosen classes as booleans (inputs, classes), and the chance that each row is right."""
+        """The chosen classes as booleans (inputs, classes), and each row's confidence."""
         cuts = {self.classes.index(name): cut for name, cut in self.thresholds.items()}
         return decide(probabilities, cuts, multi_label=self.multi_label)
 

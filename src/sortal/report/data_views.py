@@ -59,7 +59,7 @@ def picture_charts(survey: Survey) -> list[Chart]:
             "Picture sizes",
             Axis("Width in pixels", limits),
             Axis("Height in pixels", limits),
-            [Series(*points.T, style="dots")],
+            [Series(points[:, 0], points[:, 1], style="dots")],
             f"Commonest: {commonest}.",
         ),
         Chart(

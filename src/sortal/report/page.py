@@ -7,8 +7,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sortal import __version__
 from sortal.errors import count
+from sortal.version import __version__
 
 
 def percent(share: float, digits: int = 1) -> str:

@@ -118,7 +118,7 @@ def learning_chart(curve: list[tuple[int, Estimate]]) -> Chart:
     sizes = [size for size, _ in curve]
     values, low, high = np.array([estimate for _, estimate in curve]).T
     gain = values[-1] - values[-2]
-    step = f"From {sizes[-2]:,} to {sizes[-1]:,} examples, accuracy changed by {100 * gain:+.1f} points"
+    step = f"From {sizes[-2]:,} to {sizes[-1]:,} examples, accuracy moved {100 * gain:+.1f} points"
     if values[-1] >= 0.99:
         verdict = "There is little left to gain."
     elif gain > max(0.005, 0.15 * (1 - values[-1])):

@@ -18,10 +18,11 @@ def score_lines(record: Record) -> list[str]:
     if scored is None:
         return []
     overall = scored.metrics.overall
+    balanced = overall["balanced_accuracy"].value
     lines = [*_headline(record, scored)]
     lines.append(
         f"Always answering the commonest class would score {scored.metrics.majority_baseline:.1%}. "
-        f"Balanced accuracy, where each class counts alike, is {overall['balanced_accuracy'].value:.1%}."
+        f"Balanced accuracy, where classes count alike, is {balanced:.1%}."
     )
     if overall["accuracy"].low <= scored.metrics.majority_baseline:
         lines[-1] += " This score does not show that the model beats that answer."

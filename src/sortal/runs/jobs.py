@@ -9,7 +9,6 @@ import numpy as np
 import onnxruntime
 import PIL
 
-import sortal
 from sortal.checks.audit import Audit, run_checks
 from sortal.checks.findings import Finding
 from sortal.checks.labels import find_wrong_labels
@@ -30,6 +29,7 @@ from sortal.runs.classifier import Answers, Screening, fit_classifier, model_fil
 from sortal.runs.plan import make_plan, random_twin
 from sortal.runs.protocol import learning_curve, score_plan
 from sortal.runs.records import Record, Scored
+from sortal.version import __version__
 from sortal.workers import blas_threads
 
 
@@ -200,7 +200,7 @@ def _suspects(
 
 def _class_notes(dataset: Dataset, scored: Scored) -> list[str]:
     notes = []
-    tested = scored.truth.any(axis=0)
+    tested = scored.metrics.support > 0
     if untested := [name for name, seen in zip(scored.classes, tested, strict=True) if not seen]:
         notes.append(
             f"Untested, so not in the score: {some(untested)}. "
@@ -223,9 +223,9 @@ def _positions(values: list[str] | None, scored: Scored) -> dict[str, np.ndarray
 
 
 def provenance(survey: Survey, options: DataOptions) -> dict[str, Any]:
-    libraries = {module.__name__: module.__version__ for module in (sortal, np, onnxruntime, PIL)}
+    libraries = {module.__name__: module.__version__ for module in (np, onnxruntime, PIL)}
     return {
         "options": asdict(options),
         "fingerprint": survey.fingerprint(range(len(survey.looks))),
-        "versions": {"python": platform.python_version(), **libraries},
+        "versions": {"sortal": __version__, "python": platform.python_version(), **libraries},
     }
