@@ -22,7 +22,7 @@ print(json.dumps([[pathlib.Path(p).name for p in s] for k in kinds for s in lab.
 
 
 def plant(source, folder):
-    """Fill the folder with the test photos and with copies, named NUMBER.png and NUMBER-KIND.png."""
+    """Fill the folder with test photos and copies, named NUMBER.png and NUMBER-KIND.png."""
     random = np.random.default_rng(1)
     photos = list({path.read_bytes(): path for path in sorted(source.glob("test/*/*"))}.values())
     kinds = list(ALTERATIONS) * PER_KIND
