@@ -35,14 +35,25 @@ def plant(source, folder):
     return len(photos)
 
 
-def tally(sets):
+def is_same_photo(*paths):
+    """The sets hold copies of their own, and finding those is no false alarm."""
+    pixels = [np.ravel(Image.open(path).convert("L").resize((48, 48))) for path in paths]
+    return np.corrcoef(pixels)[0, 1] > 0.9
+
+
+def tally(sets, folder):
     """Copies found by kind, and originals tied to another original."""
     found = Counter()
     for names in sets:
         parts = [name.removesuffix(".png").partition("-") for name in names]
         originals = {number for number, _, kind in parts if not kind}
         found.update(kind for number, _, kind in parts if kind and number in originals)
-        found["unrelated"] += len(originals) * (len(originals) > 1)
+        paths = {folder / f"{number}.png" for number in originals}
+        found["unrelated"] += sum(
+            not any(is_same_photo(path, other) for other in paths - {path})
+            for path in paths
+            if len(paths) > 1
+        )
     return found
 
 
@@ -62,10 +73,10 @@ if __name__ == "__main__":
     with scratch() as folder:
         for name in names:
             originals += plant(given.data / name, folder / name)
-            ours += tally(audit_sets(folder / name, folder / "run"))
+            ours += tally(audit_sets(folder / name, folder / "run"), folder / name)
             if given.cleanvision_python:
                 output = timed(given.cleanvision_python, "-c", CLEANVISION, folder / name).output
-                theirs += tally(json.loads(output.splitlines()[-1]))
+                theirs += tally(json.loads(output.splitlines()[-1]), folder / name)
     totals = dict.fromkeys(ALTERATIONS, PER_KIND * len(names)) | {"unrelated": originals}
     print_table(
         ["kind", "planted", "Sortal", "CleanVision"],

@@ -50,7 +50,10 @@ def test_a_copy_across_splits_is_named_and_the_score_given_without_it(tmp_path):
 
 
 def test_a_burst_of_frames_does_not_become_one_lump(tmp_path):
-    scenes = [texture(seed, (400, 96), tint, 40) for seed, tint in enumerate([(200, 90, 90), (90, 90, 200)])]
+    scenes = [
+        texture(seed, (400, 96), tint, 40)
+        for seed, tint in enumerate([(200, 90, 90), (90, 90, 200)])
+    ]
     frames = [scene.crop((x, 0, x + 96, 96)) for scene in scenes for x in range(0, 120, 3)]
     run = sortal.train(frames, ["a"] * 40 + ["b"] * 40, out=tmp_path, settings=SMALL)
     assert len(findings(run, "look_alikes")) == 2
@@ -69,7 +72,10 @@ def tagged(**tags):
     [
         ("File format", lambda image, path, b: image.save(path, "PNG" if b else "JPEG")),
         ("JPEG quality", lambda image, path, b: image.save(path, quality=70 + 20 * b)),
-        ("Picture size", lambda image, path, b: image.resize((60 + 40 * b + int(path.stem), 96)).save(path)),
+        (
+            "Picture size",
+            lambda image, path, b: image.resize((60 + 40 * b + int(path.stem), 96)).save(path),
+        ),
         ("Camera model", lambda image, path, b: image.save(path, exif=tagged(model="AB"[b]))),
         ("EXIF software", lambda image, path, b: image.save(path, exif=tagged(software="AB"[b]))),
         (None, lambda image, path, b: image.save(path, quality=70 + int(path.stem) // 2 % 3)),
@@ -83,7 +89,9 @@ def test_shortcuts_are_named_with_their_strength(tmp_path, name, save):
     if name is None:
         assert not findings(run, "shortcut")
     else:
-        assert any(name in line and "alone predicts the label" in line for line in run.summary.split("\n"))
+        assert any(
+            name in line and "alone predicts the label" in line for line in run.summary.split("\n")
+        )
 
 
 @pytest.mark.parametrize("group", ["date", "camera", "gps", "folder"])
@@ -91,7 +99,9 @@ def test_groups_come_from_paths_and_exif(tmp_path, group):
     for number in range(18):
         site = number % 3
         exif = tagged(model=f"cam{site}", date=f"2024:05:0{site + 1} 10:{number:02}:00")
-        exif.get_ifd(0x8825).update({1: "N", 2: (48.0, site, number / 50), 3: "W", 4: (2.0, 0.0, 0.0)})
+        exif.get_ifd(0x8825).update(
+            {1: "N", 2: (48.0, site, number / 50), 3: "W", 4: (2.0, 0.0, 0.0)}
+        )
         folder = tmp_path / f"d/{number % 2}/plot{site}"
         folder.mkdir(parents=True, exist_ok=True)
         texture(number).save(folder / f"{number}.jpg", exif=exif)

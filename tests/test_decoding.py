@@ -1,5 +1,4 @@
 import struct
-import time
 import zlib
 
 import numpy as np
@@ -86,7 +85,12 @@ def test_twelve_bit_data_fills_the_range_and_is_never_clipped():
 
 def test_arrays_in_any_usual_form_give_the_same_pixels():
     pixels = np.asarray(texture(1, (20, 30), (150, 90, 60)))
-    forms = [pixels / 255, pixels.astype(np.int64), pixels.astype(np.float32), pixels.transpose(2, 0, 1)]
+    forms = [
+        pixels / 255,
+        pixels.astype(np.int64),
+        pixels.astype(np.float32),
+        pixels.transpose(2, 0, 1),
+    ]
     for form in forms:
         assert (decode_picture(form).pixels == pixels).all()
 
@@ -142,12 +146,17 @@ def test_real_files_of_every_format_load(shared_data):
     for path in (shared_data / "formats").glob("*/*"):
         pixels = decode_picture(path.read_bytes()).pixels
         assert pixels.shape[2] == 3, path
-    scenes = [decode_picture(p.read_bytes(), 100).pixels for p in shared_data.glob("formats/exif*/*")]
+    scenes = [
+        decode_picture(p.read_bytes(), 100).pixels for p in shared_data.glob("formats/exif*/*")
+    ]
     assert max(abs(scene.astype(int) - scenes[0]).mean() for scene in scenes) < 5
 
 
 def test_real_sixteen_bit_files_match_their_high_bytes(shared_data):
-    for path in [*shared_data.glob("formats/pngsuite/bas?[02]?16.png"), *shared_data.glob("formats/tiff16/*")]:
+    for path in [
+        *shared_data.glob("formats/pngsuite/bas?[02]?16.png"),
+        *shared_data.glob("formats/tiff16/*"),
+    ]:
         with Image.open(path) as image:
             if image.mode == "RGB":
                 ours = decode_picture(path.read_bytes(), levels={"integer": (0, 65535)}).pixels

@@ -81,7 +81,9 @@ def test_calibration_recovers_the_true_temperature():
     random = np.random.default_rng(0)
     logits = 2 * random.normal(size=(4000, 3))
     truth = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
-    assert calibrate(logits / 5, one_hot(truth), multi_label=False).scale == pytest.approx(5, rel=0.06)
+    assert calibrate(logits / 5, one_hot(truth), multi_label=False).scale == pytest.approx(
+        5, rel=0.06
+    )
 
 
 def test_cuts_need_enough_evidence():
@@ -103,7 +105,9 @@ def test_both_ridge_solvers_match_refitting_without_each_fold():
     design = Design(table, np.arange(60), np.zeros(9, np.float32), np.ones(9, np.float32))
     dual = solve_dual(design.kernel(slice(0, 9)), targets, folds, 0.5)[1]
     np.testing.assert_allclose(dual, expected, atol=2e-3)
-    np.testing.assert_allclose(Primal(design, targets).held_out(folds, [0.5])[0], expected, atol=1e-4)
+    np.testing.assert_allclose(
+        Primal(design, targets).held_out(folds, [0.5])[0], expected, atol=1e-4
+    )
 
 
 @pytest.mark.parametrize("size", [200, 1700])
@@ -118,6 +122,8 @@ def test_held_out_scores_of_random_labels_are_chance(size):
 def test_the_search_in_cells_finds_close_neighbours(monkeypatch):
     monkeypatch.setattr(neighbours, "_MOST_EXACT_ROWS", 100)
     random = np.random.default_rng(0)
-    vectors = unit_rows(random.normal(size=(1000, 32)).repeat(2, 0) + random.normal(0, 0.1, (2000, 32)))
+    vectors = unit_rows(
+        random.normal(size=(1000, 32)).repeat(2, 0) + random.normal(0, 0.1, (2000, 32))
+    )
     found = neighbours.nearest_others(vectors, 2)[0][:, 0]
     assert (found == np.arange(2000) ^ 1).mean() > 0.99

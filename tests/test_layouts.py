@@ -43,12 +43,16 @@ def test_junk_is_neither_class_nor_sample(tmp_path):
 def test_split_folders_are_recognised(tmp_path, train, other, part):
     touch_all(tmp_path, f"{train}/Cat/x/1.jpg", f"{train}/dog/1.jpg", f"{other}/cat/1.jpg")
     dataset = read(tmp_path)
-    assert sorted(said(dataset).values()) == sorted([("train", "Cat"), ("train", "dog"), (part, "Cat")])
+    assert sorted(said(dataset).values()) == sorted(
+        [("train", "Cat"), ("train", "dog"), (part, "Cat")]
+    )
     assert dataset.scored_part == part
     assert other.rpartition("/")[2] in dataset.layout
 
 
-@pytest.mark.parametrize("extra", ["test/1.jpg", "test/unknown/1.jpg", "train/unlabelled/1.jpg", "new/1.jpg"])
+@pytest.mark.parametrize(
+    "extra", ["test/1.jpg", "test/unknown/1.jpg", "train/unlabelled/1.jpg", "new/1.jpg"]
+)
 def test_unlabelled_pictures_are_never_a_class(tmp_path, extra):
     dataset = read(touch_all(tmp_path, "train/a/1.jpg", "train/b/1.jpg", extra))
     assert (dataset.classes, len(dataset), dataset.scored_part) == (["a", "b"], 3, "")
@@ -105,7 +109,7 @@ def test_an_archive_that_escapes_or_explodes_is_refused(tmp_path, monkeypatch):
     with zipfile.ZipFile(tmp_path / "bomb.zip", "w") as archive:
         archive.writestr("a/x.jpg", "")
         archive.infolist()[0].file_size = 100 * 2**30
-    with pytest.raises(SortalError, match="100 GB. The limit"):
+    with pytest.raises(SortalError, match=r"100 GB\. The limit"):
         read(tmp_path / "bomb.zip")
 
 
@@ -120,7 +124,9 @@ def test_links_that_loop_end(tmp_path):
 
 def test_keras_arrays(tmp_path):
     pixels = np.zeros((3, 8, 8), np.uint8)
-    np.savez(tmp_path / "d.npz", x_train=pixels, y_train=[[1], [2], [1]], x_test=pixels[:1], y_test=[2.0])
+    np.savez(
+        tmp_path / "d.npz", x_train=pixels, y_train=[[1], [2], [1]], x_test=pixels[:1], y_test=[2.0]
+    )
     assert said(read(tmp_path / "d.npz")) == {
         "x_train[0]": ("train", "1"),
         "x_train[1]": ("train", "2"),
@@ -147,7 +153,12 @@ def test_python_values_and_frames_get_relative_names(photos):
 
 @pytest.mark.parametrize(
     ("labels", "cause"),
-    [(["a"] * 30, "single class"), (range(30), "ids"), (np.arange(30) + 0.25, "measurements"), ([""] * 30, "no labels")],
+    [
+        (["a"] * 30, "single class"),
+        (range(30), "ids"),
+        (np.arange(30) + 0.25, "measurements"),
+        ([""] * 30, "no labels"),
+    ],
 )
 def test_labels_that_are_not_classes_are_refused(labels, cause):
     with pytest.raises(SortalError, match=cause):

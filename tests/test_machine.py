@@ -93,7 +93,9 @@ def test_the_cache_is_private_bounded_and_drops_the_oldest(empty_cache, monkeypa
     assert all(path.stat().st_mode & 0o077 == 0 for path in [empty_cache, *empty_cache.iterdir()])
 
 
-@pytest.mark.parametrize("spoil", [lambda b: b"junk" * 999, lambda b: b.replace(b"value!", b"wrong!")])
+@pytest.mark.parametrize(
+    "spoil", [lambda b: b"junk" * 999, lambda b: b.replace(b"value!", b"wrong!")]
+)
 def test_a_damaged_cache_is_rebuilt(empty_cache, spoil):
     with Cache("test") as cache:
         cache.put(b"key", b"value!")
@@ -118,7 +120,9 @@ def test_two_scripts_without_a_main_guard_share_a_cache_offline(run, empty_cache
         f"sortal.train(sys.argv[1], out=sys.argv[2], settings={SMALL})"
     )
     offline = os.environ | {"HF_HUB_OFFLINE": "1"}
-    both = [subprocess.Popen([sys.executable, script, data, tmp_path / n], env=offline) for n in "xy"]
+    both = [
+        subprocess.Popen([sys.executable, script, data, tmp_path / n], env=offline) for n in "xy"
+    ]
     assert [process.wait() for process in both] == [0, 0]
     assert (tmp_path / "x/model.onnx").read_bytes() == (tmp_path / "y/model.onnx").read_bytes()
 

@@ -32,7 +32,12 @@ def test_company_does_not_change_an_answer(run, photos):
 
 def test_the_file_alone_gives_the_same_probabilities(run):
     session = onnxruntime.InferenceSession(run.model.path.read_bytes())
-    assert [o.name for o in session.get_outputs()] == ["probabilities", "embedding", "familiarity", "evidence"]
+    assert [o.name for o in session.get_outputs()] == [
+        "probabilities",
+        "embedding",
+        "familiarity",
+        "evidence",
+    ]
     for size in [(1, 1), (31, 200), (100, 90)]:
         pixels = np.asarray(texture(5, size, (200, 40, 40)))
         bare = session.run(["probabilities"], {"picture": pixels})[0]
@@ -47,7 +52,9 @@ def test_the_file_is_standard_onnx_and_holds_no_path(run, photos):
 
 
 def test_int8_weights_cannot_saturate_without_vnni(run):
-    weights = [onnx.numpy_helper.to_array(one) for one in onnx.load(run.model.path).graph.initializer]
+    weights = [
+        onnx.numpy_helper.to_array(one) for one in onnx.load(run.model.path).graph.initializer
+    ]
     pairs = [w[0::2].astype(int) + w[1::2] for w in weights if w.dtype == np.int8]
     assert len(pairs) == 4 * dinov2.DEPTH - 2
     assert max(abs(pair).max() for pair in pairs) * 255 < 2**15
@@ -55,7 +62,11 @@ def test_int8_weights_cannot_saturate_without_vnni(run):
 
 def test_noise_blanks_and_other_things_are_unfamiliar(run):
     noise = np.random.default_rng(0).integers(256, size=(96, 96, 3), dtype=np.uint8)
-    others = [noise, Image.new("RGB", (96, 96)), Image.effect_mandelbrot((96, 96), (-2, -1, 1, 1), 50)]
+    others = [
+        noise,
+        Image.new("RGB", (96, 96)),
+        Image.effect_mandelbrot((96, 96), (-2, -1, 1, 1), 50),
+    ]
     assert [answer.familiar for answer in run.predict(others)] == [False] * 3
     usual = run.predict([texture(seed, tint=(200, 40, 40)) for seed in range(40)])
     assert np.mean([answer.familiar for answer in usual]) >= 0.9
@@ -64,7 +75,12 @@ def test_noise_blanks_and_other_things_are_unfamiliar(run):
 def test_a_failed_input_gets_a_row_and_status_one(cli, run, photos, tmp_path):
     (tmp_path / "empty.jpg").touch()
     os.mkfifo(tmp_path / "pipe.jpg")
-    inputs = [photos / "red/1*.png", tmp_path / "empty.jpg", tmp_path / "pipe.jpg", tmp_path / "none.jpg"]
+    inputs = [
+        photos / "red/1*.png",
+        tmp_path / "empty.jpg",
+        tmp_path / "pipe.jpg",
+        tmp_path / "none.jpg",
+    ]
     status, output, _ = cli("predict", run.folder, *inputs)
     rows = csv_rows(output)
     assert status == 1
@@ -106,7 +122,12 @@ def with_metadata(content, change):
         (lambda content: content[: len(content) // 2], "cut off"),
         (lambda content: encoded(texture(0)), "not a Sortal model"),
         (lambda content: with_metadata(content, lambda card: {}), "did not write"),
-        (lambda content: with_metadata(content, lambda card: {"sortal": '{"format_version": 9}'}), "newer"),
+        (
+            lambda content: with_metadata(
+                content, lambda card: {"sortal": '{"format_version": 9}'}
+            ),
+            "newer",
+        ),
     ],
 )
 def test_a_wrong_model_file_gets_one_line(cli, run, photos, tmp_path, spoil, cause):
@@ -120,12 +141,16 @@ def test_names_survive_the_c_locale(run, tmp_path):
     (tmp_path / "données").mkdir()
     texture(0).save(tmp_path / "données/잎 1.jpg")
     command = [*SORTAL, "predict", run.folder, tmp_path]
-    done = subprocess.run(command, capture_output=True, env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"})
+    done = subprocess.run(
+        command, capture_output=True, env=os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0"}
+    )
     assert "données/잎 1.jpg" in done.stdout.decode()
 
 
 def test_a_closed_pipe_gives_no_traceback(run, photos):
-    with subprocess.Popen([*SORTAL, "predict", run.folder, photos], stdout=-1, stderr=-1) as process:
+    with subprocess.Popen(
+        [*SORTAL, "predict", run.folder, photos], stdout=-1, stderr=-1
+    ) as process:
         process.stdout.close()
         assert process.stderr.read() == b""
 
@@ -136,6 +161,8 @@ def test_predicting_imports_nothing_heavy_and_caches_nothing(run, photos, tmp_pa
         "print({'torch', 'scipy', 'sklearn', 'onnx', 'huggingface_hub'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", script, "predict", run.folder, photos / "red/0.png"]
-    output = subprocess.check_output(command, text=True, env=os.environ | {"SORTAL_CACHE": str(tmp_path)})
+    output = subprocess.check_output(
+        command, text=True, env=os.environ | {"SORTAL_CACHE": str(tmp_path)}
+    )
     assert output.endswith("set()\n")
     assert not list(tmp_path.iterdir())

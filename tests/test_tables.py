@@ -46,7 +46,9 @@ VARIANTS = {
     "old mac": CLEAN.replace("\n", "\r"),
     "bare ids": CLEAN.replace("img/007", "7").replace("img/", "").replace(".jpg", ""),
     "another machine": CLEAN.replace("img/", "C:\\Users\\me\\img\\"),
-    "other names": CLEAN.replace("path,label,split", "File Name,Class,Set").replace("test", "Testing"),
+    "other names": CLEAN.replace("path,label,split", "File Name,Class,Set").replace(
+        "test", "Testing"
+    ),
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()),
     "repeated header": CLEAN.replace("img/c", "path,label,split\nimg/c"),
 }
@@ -117,4 +119,6 @@ def test_written_tables_read_back_and_hold_no_formula(rows):
     write_csv(written, ["path", "label"], rows)
     assert [tuple(row) for _, row in read_rows(written.getvalue().encode(), "t")][1:] == rows
     for row in csv.reader(io.StringIO(written.getvalue())):
-        assert not any(cell[0] in "=@" or (cell[0] in "+-" and not cell[1:].isdigit()) for cell in row)
+        assert not any(
+            cell[0] in "=@" or (cell[0] in "+-" and not cell[1:].isdigit()) for cell in row
+        )

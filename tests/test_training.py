@@ -29,7 +29,9 @@ def test_a_run_holds_what_the_contract_says(run):
     rows = csv_rows(run.folder / "predictions.csv")
     assert list(rows[0])[:6] == ["path", "truth", "label", "confidence", "group", "fold"]
     assert len(rows) == 60
-    assert all(word in run.summary for word in ("interval", "commonest", "weakest", "sortal predict"))
+    assert all(
+        word in run.summary for word in ("interval", "commonest", "weakest", "sortal predict")
+    )
 
 
 def test_the_report_can_be_forwarded(train, tmp_path):
@@ -105,7 +107,9 @@ def test_fewer_groups_than_folds_and_scores_by_group(train, photos):
     run = train(paths, [p.parent.name for p in paths], groups=["x", "y", "z"] * 20, by="group")
     pairs = {(row["group"], row["fold"]) for row in csv_rows(run.folder / "predictions.csv")}
     assert len(pairs) == len({fold for _, fold in pairs}) == 3
-    assert {name: one["scored"] for name, one in run.metrics["by"].items()} == dict.fromkeys("xyz", 20)
+    assert {name: one["scored"] for name, one in run.metrics["by"].items()} == dict.fromkeys(
+        "xyz", 20
+    )
 
 
 def test_the_whole_frame_is_used(train):
@@ -147,12 +151,17 @@ def test_a_target_recall_moves_the_threshold(train):
     run = train(pictures, labels, positive="ill", recall=0.95)
     assert plain < 0.85 <= run.metrics["per_class"]["ill"]["recall"]["value"]
     cut = run.model.card.thresholds["ill"]
-    assert all((one.label == "ill") == (one.probabilities["ill"] >= cut) for one in run.predict(pictures))
+    assert all(
+        (one.label == "ill") == (one.probabilities["ill"] >= cut) for one in run.predict(pictures)
+    )
 
 
 def test_awkward_class_names_stay_text(train, cli, tmp_path):
     names = ["<b>x", "=1+1", "a,b", "NA", "None", "007", "قمح", "..", "a/b", "CON"]
-    pictures = [texture(seed, tint=(25 * (seed % 10), 250 - 25 * (seed % 10), 200 * (seed % 2))) for seed in range(40)]
+    pictures = [
+        texture(seed, tint=(25 * (seed % 10), 250 - 25 * (seed % 10), 200 * (seed % 2)))
+        for seed in range(40)
+    ]
     run = train(pictures, names * 4)
     assert set(run.model.classes) == set(names)
     assert "<b>x" not in run.report.read_text()
@@ -162,8 +171,14 @@ def test_awkward_class_names_stay_text(train, cli, tmp_path):
     (tmp_path / "in").mkdir()
     for number, picture in enumerate(pictures[:10]):
         picture.save(tmp_path / f"in/{number}.png")
-    assert cli("predict", run.folder, tmp_path / "in", "--sort-into", tmp_path / "deep/sorted")[0] == 0
-    assert len(list(tmp_path.glob("deep/sorted/*/*.png"))) == len(list(tmp_path.glob("deep/**/*.png"))) == 10
+    assert (
+        cli("predict", run.folder, tmp_path / "in", "--sort-into", tmp_path / "deep/sorted")[0] == 0
+    )
+    assert (
+        len(list(tmp_path.glob("deep/sorted/*/*.png")))
+        == len(list(tmp_path.glob("deep/**/*.png")))
+        == 10
+    )
     assert not (tmp_path / "deep/sorted/CON").exists()
 
 
@@ -175,12 +190,17 @@ def test_unreadable_files_are_named_once_and_left_out(cli, photos, tmp_path):
     (data / "red/gone.jpg").symlink_to(data / "nothing")
     status, _, messages = cli("train", data, "--out", tmp_path / "run", "--set", "size=56")
     assert status == 0
-    assert [messages.count(name) for name in ("half.jpg", "empty.png", "clip.mp4", "gone.jpg")] == [1] * 4
+    assert [messages.count(name) for name in ("half.jpg", "empty.png", "clip.mp4", "gone.jpg")] == [
+        1
+    ] * 4
     assert len(csv_rows(tmp_path / "run/predictions.csv")) == 60
 
 
 def test_a_report_of_many_classes_stays_small(train):
-    pictures = [texture(seed // 2, (16, 16), cells=4).point(lambda v, s=seed: v + s % 2 * 9) for seed in range(400)]
+    pictures = [
+        texture(seed // 2, (16, 16), cells=4).point(lambda v, s=seed: v + s % 2 * 9)
+        for seed in range(400)
+    ]
     run = train(pictures, np.arange(400) // 2, split="random", folds=2)
     assert len(run.metrics["per_class"]) == 200
     assert run.report.stat().st_size < 1_000_000

@@ -1,6 +1,7 @@
 """The errors that users see: each message gives a cause and a remedy."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 
@@ -21,3 +22,15 @@ def some(values: Iterable[object], most: int = 5) -> str:
 def count(number: int, noun: str, plural: str = "") -> str:
     """A number with its noun: '1 class', '1,200 classes'."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+@contextmanager
+def needing_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Around imports that only an extra provides."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise SortalError(
+            f"{purpose} needs the {extra} extra ({error.name} is missing). "
+            f'In Sortal\'s source folder, run: pip install ".[{extra}]"'
+        ) from error

@@ -14,6 +14,8 @@ from typing import IO, Any
 
 from sortal.errors import SortalError
 
+PathLike = str | os.PathLike[str]
+
 OUTPUT_MARKER = ".sortal-output"
 
 _FORMULA = re.compile(r"'*(?:[=+\-@\t\r]|\s+[=+\-@])")
@@ -83,14 +85,15 @@ def write_csv(stream: IO[str], header: Sequence[str], rows: Iterable[Sequence[An
 def _format_cell(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
-    return f"{value:.6g}" if isinstance(value, float) else quote_cell(value)
+    return f"{value:.8g}" if isinstance(value, float) else quote_cell(value)
 
 
 def safe_file_name(text: str) -> str:
     """One path component that is legal on Windows, macOS and Linux."""
     name = re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", unicodedata.normalize("NFC", text))
     name = re.sub(r"^\.|[. ]$", "_", name.encode()[:200].decode(errors="ignore"))
-    return f"_{name}" if not name or _RESERVED.fullmatch(name) else name
+    name = f"_{name}" if not name or _RESERVED.fullmatch(name) else name
+    return os.fsdecode(name.encode())
 
 
 def distinct_file_names(texts: Iterable[str]) -> list[str]:

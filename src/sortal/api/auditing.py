@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from sortal.api.run import PathLike, Run, data_options, finish_run, read_and_tell
+from sortal.api.run import Run, data_options, finish_run, read_and_tell
+from sortal.files import PathLike
 from sortal.learners.base import Workspace
 from sortal.runs.folder import open_run_folder
 from sortal.runs.jobs import audit_job

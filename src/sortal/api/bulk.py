@@ -34,13 +34,14 @@ def predict_to_table(
     top: int = 0,
     probabilities: bool = False,
     sort_into: str | None = None,
+    annotate: str | None = None,
 ) -> Tally:
     """Write CSV or JSON to `out`, or to standard output."""
     loaded, tally = load(model), Tally()
     target = Path(out) if out else None
     if target and (target.is_dir() or target.suffix.lower() == ".onnx"):
         raise SortalError(f"--out is {out}; it must name a file such as answers.csv.")
-    answers = tally.watch(stream(loaded, inputs, sort_into))
+    answers = tally.watch(stream(loaded, inputs, sort_into, annotate))
     if target or not sys.stdout.isatty():
         answers = progress(answers, "Predicting")
     top = min(top, len(loaded.classes))
@@ -48,7 +49,13 @@ def predict_to_table(
         if as_json or (target and target.suffix.lower() == ".json"):
             _write_json(sink, (answer.to_dict(top, probabilities) for answer in answers))
         else:
-            _write_table(sink, answers, top, loaded.classes if probabilities else [])
+            _write_table(
+                sink,
+                answers,
+                loaded.card.input.details,
+                top,
+                loaded.classes if probabilities else [],
+            )
     if tally.failed:
         log.warning("%s failed; the error column says why.", count(tally.failed, "input"))
     return tally
@@ -62,15 +69,20 @@ def _write_json(sink: IO[str], answers: Iterable[dict[str, Any]]) -> None:
 
 
 def _write_table(
-    sink: IO[str], answers: Iterable[Prediction], top: int, classes: list[str]
+    sink: IO[str],
+    answers: Iterable[Prediction],
+    details: tuple[str, ...],
+    top: int,
+    classes: list[str],
 ) -> None:
     ranked = [f"{name}_{rank}" for rank in range(1, top + 1) for name in ("label", "probability")]
     rows = (
         [
             *(getattr(answer, name) for name in COLUMNS),
+            *answer.details.values(),
             *([cell for pair in answer.top(top) for cell in pair] or [""] * len(ranked)),
             *(answer.probabilities.get(name) for name in classes),
         ]
         for answer in answers
     )
-    write_csv(sink, [*COLUMNS, *ranked, *(f"p_{name}" for name in classes)], rows)
+    write_csv(sink, [*COLUMNS, *details, *ranked, *(f"p_{name}" for name in classes)], rows)

@@ -1,8 +1,7 @@
 """Starting and finishing a run, and the object that Python users get back."""
 
-import os
 import shlex
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,7 @@ from sortal.errors import SortalError, count
 from sortal.files import display_name, writing_to
 from sortal.model.model import MODEL_FILE, Model
 from sortal.model.predictions import Predictions
+from sortal.model.signal_specs import cut_records
 from sortal.report.run_report import run_report
 from sortal.report.summary import audit_lines, score_lines
 from sortal.runs.folder import RunFolder
@@ -22,7 +22,6 @@ from sortal.runs.outputs import metrics_json, write_tables
 from sortal.runs.records import Record
 from sortal.workers import log
 
-PathLike = str | os.PathLike[str]
 _MOST_NAMED = 20
 
 
@@ -64,8 +63,17 @@ def data_options(keywords: dict[str, Any]) -> DataOptions:
     return DataOptions(**keywords)
 
 
-def read_and_tell(data: Any, options: DataOptions, labels: Any, groups: Any) -> Dataset:
+def read_and_tell(
+    data: Any, options: DataOptions, labels: Any, groups: Any, model: Model | None = None
+) -> Dataset:
+    """With a model, records are cut as they were for its training."""
+    if model is not None:
+        options = replace(options, kind=model.card.input.kind)
     dataset = read_dataset(data, options, labels, groups)
+    if dataset.holds_records:
+        dataset = cut_records(
+            dataset, options, getattr(model and model.card.input, "cutting", None)
+        )
     size, classes = (
         count(len(dataset), dataset.kind),
         count(len(dataset.classes), "class", "classes"),

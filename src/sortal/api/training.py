@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from sortal.api.prediction import load
-from sortal.api.run import PathLike, Run, data_options, finish_run, read_and_tell
+from sortal.api.run import Run, data_options, finish_run, read_and_tell
 from sortal.data.arrays import read_values
 from sortal.errors import SortalError
+from sortal.files import PathLike
 from sortal.learners.base import Workspace
 from sortal.learners.registry import choose_method
 from sortal.model.model import Model
@@ -66,7 +67,7 @@ def evaluate(
 ) -> Run:
     """Score a model on labelled data: on its test part if it has one, else on all of it."""
     chosen, loaded = data_options(options), load(model)
-    dataset = read_and_tell(data, chosen, labels, groups)
+    dataset = read_and_tell(data, chosen, labels, groups, loaded)
     with open_run_folder(out) as folder:
         record = evaluate_job(loaded, dataset, chosen)
         return finish_run(record, loaded.path.read_bytes(), folder, pictures=pictures)

@@ -15,7 +15,8 @@ from sortal.workers import blas_threads, parallel_map, progress
 
 LINK = np.dtype([("first", "i4"), ("second", "i4"), ("fit", "f4")])
 
-_NEIGHBOURS = 3
+_NEIGHBOURS, _CANDIDATE_BUDGET = (3, 16), 4000
+"""A small set can afford more neighbours a picture."""
 _LEAST_FIT = 0.78
 _LEAST_AGREEMENT = 0.75
 _TRIES_PER_PICTURE = 3
@@ -24,6 +25,8 @@ _BATCH = 32
 
 def picture_links(survey: Survey, rows: np.ndarray) -> np.ndarray:
     """Pairs among `rows` that are near copies, the closest first."""
+    if len(rows) < 2:
+        return np.empty(0, LINK)
     code = Path(__file__).read_bytes() + Path(alignment.__file__).read_bytes()
     key = hashlib.sha256(code + b"".join(survey.looks[row].digest for row in rows))
     key.update(survey.directions[rows[:10]].tobytes())  # Tells extractors apart.
@@ -82,7 +85,8 @@ def _candidates(directions: np.ndarray, rings: np.ndarray) -> np.ndarray:
     """Sorted pairs, in both orders. Embeddings survive crops; the rings survive turns."""
     descriptors = alignment.turn_free_descriptors(rings)
     descriptors = unit_rows((descriptors - descriptors.mean(0)) / (descriptors.std(0) + 1e-6))
-    others = np.hstack([nearest_others(v, _NEIGHBOURS)[0] for v in (directions, descriptors)])
+    count = int(np.clip(_CANDIDATE_BUDGET // len(rings), *_NEIGHBOURS))
+    others = np.hstack([nearest_others(v, count)[0] for v in (directions, descriptors)])
     own = np.arange(len(others)).repeat(others.shape[1])
     codes = np.unique(np.r_[own * len(others) + others.ravel(), others.ravel() * len(others) + own])
     return np.column_stack(np.divmod(codes, len(others)))

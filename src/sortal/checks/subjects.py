@@ -30,7 +30,7 @@ def require_column(dataset: Dataset, name: str, flag: str) -> str | None:
 def values_of(survey: Survey, name: str, flag: str) -> list[str]:
     """Each example's value; '' where it has none."""
     if column := require_column(survey.dataset, name, flag):
-        typed = [example.columns.get(column, "") for example in survey.dataset.examples]
+        typed = [str(example.columns.get(column, "")) for example in survey.dataset.examples]
         first_spelling: dict[str, str] = {}  # P01 and p01 are one patient.
         values = [first_spelling.setdefault(value.casefold(), value) for value in typed]
     elif name == "gps":

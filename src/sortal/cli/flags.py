@@ -42,6 +42,14 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     add("--pattern", metavar="REGEX", help="named groups `label` and `group`, in file names")
     for name in ("path", "label", "split"):
         add(f"--{name}-column", metavar="NAME", help=f"the table's {name} column")
+    add("--kind", choices=("picture", "signal"), help="for arrays whose shape does not say")
+    add = parser.add_argument_group("reading WFDB records").add_argument
+    add("--unit", choices=("beat", "window", "record"), help="what gets a label (default beat)")
+    add("--leads", type=comma_list(str), metavar="A,B", help="by name (default: MLII or II)")
+    add("--rate", type=float, metavar="HZ", help="resample to this (default 100)")
+    add("--band", type=comma_list(float), metavar="LOW,HIGH", help="filter (default 0.5,40 Hz)")
+    add("--window", type=float, metavar="SECONDS", help="for --unit window (default 10)")
+    add("--annotations", default="atr", metavar="SUFFIX", help="(default atr)")
     add = parser.add_argument_group("splitting and scoring").add_argument
     add("--group", metavar="NAME", help="keep together: a column, or folder, date, gps or camera")
     add("--by", metavar="NAME", help="also score each value of this apart; as for --group")
@@ -71,6 +79,13 @@ def parse_settings(pairs: list[str]) -> dict[str, str]:
     if strange := [pair for pair in pairs if "=" not in pair]:
         raise SortalError(f"--set takes NAME=VALUE, not {strange[0]!r}. Put DATA before --set.")
     return dict(pair.split("=", 1) for pair in pairs)
+
+
+def comma_list(convert: Callable[[str], Any]) -> Callable[[str], list[Any]]:
+    def comma_separated(text: str) -> list[Any]:
+        return [convert(item.strip()) for item in text.split(",")]
+
+    return comma_separated
 
 
 def positive_int(text: str) -> int:

@@ -17,6 +17,7 @@ def add_commands(commands: flags.Commands) -> None:
     )
     add("--probabilities", action="store_true", help="add every class's probability")
     add("--sort-into", metavar="DIR", help="copy each file into DIR/LABEL/; never overwrites")
+    add("--annotate", metavar="DIR", help="write each record's beats as DIR/RECORD.sortal (WFDB)")
 
 
 def _predict(**given: Any) -> int:

@@ -3,14 +3,16 @@
 import os
 import zipfile
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from sortal.data.dataset import Dataset, Example, Part, with_relative_names
+from sortal.data.dataset import Dataset, Example, Kind, Part, with_relative_names
 from sortal.data.labels import clean_label, merge_spellings, part_named, plain_word, split_labels
+from sortal.data.signals import array_signal, with_usual_channels
 from sortal.data.sources import Source, Unavailable
 from sortal.data.tables import Table, cell_text
 from sortal.errors import SortalError, some
@@ -36,13 +38,17 @@ def as_example(value: Any, position: int) -> Example:
     return Example(f"#{position}", source)
 
 
-def read_values(values: Iterable[Any], labels: Any, groups: Any = None) -> Dataset:
+def read_values(
+    values: Iterable[Any], labels: Any, groups: Any = None, kind: Kind | None = None
+) -> Dataset:
     """Paths, PIL images or arrays, with a label for each."""
+    if hasattr(values, "columns"):  # A data frame of samples.
+        values = np.asarray(values)
     examples = _examples(list(values), labels, groups)
-    return _dataset(with_relative_names(examples), "data in memory", "values from Python")
+    return _dataset(with_relative_names(examples), "data in memory", "values from Python", kind)
 
 
-def read_npz(path: Path) -> Dataset:
+def read_npz(path: Path, kind: Kind | None = None) -> Dataset:
     """x_train and y_train, with x_test and y_test if there are any; or just x and y."""
     arrays = _load_npz(path)
     examples: list[Example] = []
@@ -60,7 +66,7 @@ def read_npz(path: Path) -> Dataset:
             f"{path.name} holds {some(arrays)}. Name its arrays x_train, y_train, x_test and "
             "y_test, or x and y."
         )
-    return _dataset(examples, path.name, f"arrays {', '.join(arrays)}")
+    return _dataset(examples, path.name, f"arrays {', '.join(arrays)}", kind)
 
 
 def _word_without_part(key: str) -> str:
@@ -127,10 +133,23 @@ def _text(value: Any) -> str:
     return cell_text(value.item() if hasattr(value, "item") and not value.shape else value)
 
 
-def _dataset(examples: list[Example], title: str, layout: str) -> Dataset:
+def _dataset(examples: list[Example], title: str, layout: str, kind: Kind | None) -> Dataset:
     group = "group" if any("group" in example.columns for example in examples) else None
     dataset = Dataset(examples, title, layout, group_column=group)
+    first = examples[0].source if examples else None
+    if isinstance(first, np.ndarray) and (kind or _kind_of(first)) == "signal":
+        signals = [replace(one, source=array_signal(one.source)) for one in examples]
+        dataset = with_usual_channels(replace(dataset, examples=signals))
     return merge_spellings(dataset, siblings_differ=False)
+
+
+def _kind_of(array: np.ndarray) -> Kind:
+    """A matrix is a signal if it has few channels for its length, unless its bytes are pixels."""
+    if array.ndim != 2:
+        return "signal" if array.ndim == 1 else "picture"
+    fewer, more = sorted(array.shape)
+    is_narrow = fewer <= 64 and more >= 4 * fewer and array.dtype != np.uint8
+    return "signal" if fewer <= 4 or is_narrow else "picture"
 
 
 def frame_as_table(frame: Any) -> Table:

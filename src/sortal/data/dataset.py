@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -27,8 +27,8 @@ class Example:
     labels: tuple[str, ...] = ()
     """Empty for an unlabelled example."""
     part: Part = ""
-    columns: Mapping[str, str] = field(default_factory=dict)
-    """Further table columns or pattern groups, for --group and --by."""
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    """Further table columns, for --group and --by; or where in its file the example lies."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,10 @@ class Dataset:
     group_column: str | None = None
     """The column that names subjects, where the data has one under a usual name."""
     notes: tuple[str, ...] = ()
+    holds_records: bool = False
+    """Whether the examples are WFDB records that have yet to be cut up."""
+    cutting: Any = None
+    """How the examples were cut out of records, if they were."""
 
     def __len__(self) -> int:
         return len(self.examples)

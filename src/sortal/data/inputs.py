@@ -3,7 +3,7 @@
 import glob
 import os
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -51,7 +51,7 @@ def _expand_path(text: str, wanted: Callable[[Entry], bool]) -> Iterator[Example
         empty = True
         for entry in filter(wanted, entries):
             empty = False
-            yield Example(display_name(path.joinpath(*entry.parts)), entry.source)
+            yield Example(str(PurePath(display_name(path), *entry.parts)), entry.source)
         if empty:
             yield Example(name, Unavailable("holds nothing that this model reads"))
     elif not os.path.lexists(path) and (matches := sorted(glob.glob(str(path)))):  # noqa: PTH207

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from dataclasses import replace
 
 from sortal.data.dataset import Dataset, Part
+from sortal.data.sources import Unavailable
 from sortal.errors import SortalError, some
 
 MAX_CLASSES = 10_000
@@ -76,6 +77,10 @@ def respell(dataset: Dataset, spelling: dict[str, str]) -> Dataset:
 def require_classes(dataset: Dataset) -> None:
     """Refuse labels that cannot be the classes of a classifier."""
     classes = dataset.classes
+    failed = [one for one in dataset.examples if isinstance(one.source, Unavailable)]
+    if len(classes) < 2 and failed:
+        cause = getattr(failed[0].source, "cause", "")
+        raise SortalError(f"Too little in {dataset.title} is usable. {failed[0].name}: {cause}.")
     if not classes:
         raise SortalError(
             f"{dataset.title} has no labels. Put the files in a folder per class, "

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from sortal.data.pictures import PICTURE_SUFFIXES, UNSUPPORTED_SUFFIXES
-from sortal.data.sources import ZipMember
+from sortal.data.sources import FileSource, ZipMember
 from sortal.errors import SortalError
 from sortal.files import OUTPUT_MARKER, display_name
 
@@ -25,7 +25,7 @@ class Entry:
     """A file, or a folder that cannot be opened, with its path below the root."""
 
     parts: tuple[str, ...]
-    source: Path | ZipMember
+    source: FileSource
 
     @property
     def name(self) -> str:
@@ -118,6 +118,8 @@ def is_picture(entry: Entry) -> bool:
     if entry.suffix in PICTURE_SUFFIXES or entry.suffix in UNSUPPORTED_SUFFIXES:
         return True
     source = entry.source
+    if isinstance(source, bytes):
+        return False
     if isinstance(source, Path) and not source.is_file():
         return not entry.suffix
     try:

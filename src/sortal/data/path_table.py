@@ -18,6 +18,8 @@ from sortal.data.sources import Source, Unavailable
 from sortal.data.tables import Row, Table, make_table
 from sortal.errors import SortalError, some
 
+_LISTED_SUFFIXES = PICTURE_SUFFIXES | {".hea", ".csv", ".tsv"}
+
 
 class Locator:
     """Finds the file that a cell means, though typed on another system or without its suffix."""
@@ -29,7 +31,7 @@ class Locator:
     @cached_property
     def _by_ending(self) -> dict[str, list[Entry]]:
         index = defaultdict(list)
-        for entry in filter(is_picture, self._list_entries()):
+        for entry in filter(_may_be_listed, self._list_entries()):
             for start in range(len(entry.parts)):
                 ending = "/".join(entry.parts[start:]).casefold()
                 for key in {ending, _without_zeros(ending.removesuffix(entry.suffix))}:
@@ -59,7 +61,12 @@ class Locator:
 
     @cached_property
     def _is_flat(self) -> bool:
-        return len({e.parts[:-1] for found in self._by_ending.values() for e in found}) == 1
+        entries = (entry for found in self._by_ending.values() for entry in found)
+        return len({entry.parts[:-1] for entry in entries if entry.suffix != ".csv"}) == 1
+
+
+def _may_be_listed(entry: Entry) -> bool:
+    return entry.suffix in _LISTED_SUFFIXES or is_picture(entry)
 
 
 def _is_file(path: Path) -> bool:
@@ -76,28 +83,26 @@ def _without_zeros(name: str) -> str:
 
 def table_with_header(rows: list[Row], name: str, options: DataOptions) -> Table:
     """Find the header of a table of paths; two columns need none."""
-    first_file = next(
-        (i for i, (_, cells) in enumerate(rows) if any(map(_names_file, cells))), None
-    )
+    first_file = next((i for i, (_, cells) in enumerate(rows) if any(map(names_file, cells))), None)
     position = header_position(rows[:first_file], options) if first_file != 0 else None
     if position is None and first_file:
         position = first_file - 1 if len(rows[first_file - 1][1]) > 1 else None
     if position is not None:
         return make_table(name, rows[position][1], rows[position + 1 :])
     if first_file is not None and max(len(cells) for _, cells in rows[first_file:]) == 2:
-        header = ["path", "label"] if _names_file(rows[first_file][1][0]) else ["label", "path"]
+        header = ["path", "label"] if names_file(rows[first_file][1][0]) else ["label", "path"]
         return make_table(name, header, rows[first_file:])
     raise SortalError(f"{name} has no row of column names. Add one, such as path,label.")
 
 
-def _names_file(cell: str) -> bool:
-    return posixpath.splitext(cell)[1].lower() in PICTURE_SUFFIXES
+def names_file(cell: str) -> bool:
+    return posixpath.splitext(cell)[1].lower() in _LISTED_SUFFIXES
 
 
 def path_column(table: Table, options: DataOptions) -> str:
     if options.path_column:
         return table.require(options.path_column, "--path-column")
-    with_files = [name for name in table.header if any(map(_names_file, table.column(name)[:50]))]
+    with_files = [name for name in table.header if any(map(names_file, table.column(name)[:50]))]
     usual = table.find(PATH_NAMES)
     if len(with_files) == 1:
         return with_files[0]
@@ -118,7 +123,9 @@ def read_path_table(table: Table, locator: Locator, options: DataOptions) -> Dat
         table.column(column), said.labels, said.parts, said.columns, strict=True
     ):
         found = locator.locate(cell) if cell else None
-        if found or (cell and labels):  # A footer or a remark names no file and has no label.
+        if found or (
+            cell and (labels or part)
+        ):  # A footer or a remark names no file and says nothing of one.
             name, source = found or (cell, Unavailable("no such file"))
             located += bool(found)
             columns = {"folder": posixpath.dirname(name), **columns}

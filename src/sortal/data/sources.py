@@ -31,19 +31,36 @@ class Unavailable:
     cause: str
 
 
+@dataclass(frozen=True, slots=True)
+class Signal:
+    samples: np.ndarray
+    """Finite float32 values (channels, steps)."""
+    channels: tuple[str, ...] = ()
+    """The channels' names, where they have any."""
+    step: float | None = None
+    """The time between samples, where the file has a column of times."""
+    context: np.ndarray | None = None
+    """Numbers that go with it, such as a beat's R-R intervals."""
+
+
+FileSource: TypeAlias = Path | ZipMember | bytes
 Content: TypeAlias = bytes | np.ndarray | Image.Image
-Source: TypeAlias = Path | ZipMember | Unavailable | Content
+Source: TypeAlias = Path | ZipMember | Unavailable | Signal | Content
 
 
 def read_content(source: Source) -> Content:
     """A file's bytes; what is in memory already comes back as it is."""
     if isinstance(source, Unavailable):
         raise UnreadableError(source.cause)
+    if isinstance(source, Signal):
+        raise UnreadableError("a signal, where a picture is needed")
     return read_bytes(source) if isinstance(source, Path | ZipMember) else source
 
 
-def read_bytes(source: Path | ZipMember) -> bytes:
+def read_bytes(source: FileSource) -> bytes:
     """The whole of a regular file of bounded size."""
+    if isinstance(source, bytes):
+        return source
     try:
         if isinstance(source, ZipMember):
             _check_size(source.info.file_size)

@@ -2,20 +2,25 @@
 
 import csv
 import io
+import re
 import unicodedata
 import zipfile
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 from sortal.data.labels import plain_word
-from sortal.errors import SortalError, some
+from sortal.data.sources import FileSource, read_bytes
+from sortal.errors import SortalError, UnreadableError, some
 from sortal.files import unquote_cell
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm")
 MAX_WORKBOOK_BYTES = 2**30
 MAX_CELL_LINES = 5
+
+_NEEDS_CLEANING = re.compile(r"[\s'\ufeff\u200b]")
 
 Row = tuple[int, list[str]]
 """A row's number in the file, counted from 1, and its cells."""
@@ -52,52 +57,56 @@ class Table:
 
 
 def decode_text(content: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
+    from bs4 import UnicodeDammit
 
-    text = from_bytes(
-        content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1, preemptive_behaviour=False
-    ).best()
-    if text is None or "\0" in str(text):
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    if "\0" in text:
         raise SortalError(f"{name} is not text. Save it as CSV in UTF-8, or as .xlsx.")
-    return str(text)
+    return text
 
 
-def read_rows(content: bytes, name: str) -> list[Row]:
+def read_rows(content: bytes, name: str) -> Iterator[Row]:
     """The rows that hold anything, with cells trimmed and without trailing empty cells."""
     is_workbook = content.startswith(b"PK\3\4")
     raw = _workbook_rows(content, name) if is_workbook else _text_rows(content, name)
-    rows = []
+    empty = True
     for number, cells in raw:
-        cells = [unquote_cell(cell.strip(" \t\r\n\xa0\ufeff\u200b")) for cell in cells]
+        if _NEEDS_CLEANING.search("".join(cells)):  # Spares a large table of numbers the time.
+            cells = [unquote_cell(cell.strip(" \t\r\n\xa0\ufeff\u200b")) for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
         if cells:
-            rows.append((number, cells))
-    if not rows:
+            empty = False
+            yield number, cells
+    if empty:
         raise SortalError(f"{name} is empty.")
-    return rows
 
 
-def _text_rows(content: bytes, name: str) -> list[Row]:
+def _text_rows(content: bytes, name: str) -> Iterator[Row]:
     text = decode_text(content, name)
     delimiter = max(",\t;| ", key=lambda one: _regularity(text[:200_000], one))
-    reader = _reader(text, delimiter)
-    rows: list[Row] = []
+    reader, line = _reader(text, delimiter), 0
     try:
         for cells in reader:
-            if reader.line_num > (rows[-1][0] if rows else 0) + MAX_CELL_LINES:
+            # An unclosed quotation mark swallows the lines after it, separators and all.
+            last = cells[-1] if cells else ""
+            if (
+                last.endswith("\n") and delimiter in last
+            ) or reader.line_num > line + MAX_CELL_LINES:
                 raise csv.Error
-            rows.append((reader.line_num, cells))
+            line = reader.line_num
+            yield line, cells
     except csv.Error as error:
         raise SortalError(
-            f"{name}, line {rows[-1][0] + 1 if rows else 1}: a quotation mark is never closed, "
-            "or a cell is too long. Mend that line."
+            f"{name}, line {line + 1}: a quotation mark is never closed, or a cell is too long. "
+            "Mend that line."
         ) from error
-    return rows
 
 
 def _reader(text: str, delimiter: str) -> Any:
-    lines = io.StringIO(text, newline="")
+    lines = (line[0] for line in re.finditer(r"[^\r\n]*(?:\r\n?|\n|\Z)", text))
+    if delimiter == " ":
+        lines = (line.strip() for line in lines)
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
@@ -166,3 +175,10 @@ def make_table(name: str, header: list[str], rows: list[Row]) -> Table:
     if not body:
         raise SortalError(f"{name} has column names but no rows.")
     return Table(name, header, body)
+
+
+def rows_of(source: FileSource, name: str) -> Iterator[Row]:
+    try:
+        return read_rows(read_bytes(source), name)
+    except UnreadableError as error:
+        raise SortalError(f"Cannot read {name}: {error}.") from error

@@ -13,6 +13,7 @@ from scipy.special import stdtrit
 
 RESAMPLES = 400
 _NORMAL_QUANTILE = 1.959964
+_UNSEEN_DEVIATION = 0.3
 _BLOCK_CELLS = 4_000_000
 
 
@@ -54,7 +55,9 @@ def estimates(
         # A bootstrap over few groups understates the variance, and is itself uncertain.
         freedom = np.maximum(groups - 1, 1)
         penalty = (stdtrit(freedom, 0.975) / _NORMAL_QUANTILE) ** 2 * (freedom + 1) / freedom
-        worth = np.where(variances > 1e-12, values * (1 - values) / variances / penalty, 0)
+        # Errors gather in a few groups, which a sample can miss: allow for one such group more.
+        variances = variances + (_UNSEEN_DEVIATION / groups) ** 2
+        worth = np.nan_to_num(values * (1 - values) / variances / penalty)
         # At best every row is independent; at worst, a group says no more than one row.
         size = np.clip(worth, np.minimum(groups, rows), rows)
         low, high = wilson(values, size)

@@ -34,7 +34,7 @@ def share_of(hits: np.ndarray, groups: np.ndarray) -> Estimate:
     """The share of true values, such as right answers."""
     groups = renumber(groups)
     sizes, right = np.bincount(groups), np.bincount(groups, hits)
-    variance = 0.0
+    variance = 0.0  # Without groups, the interval is Wilson's whatever the variance.
     if sizes.max() > 1:
         draws = [(w @ right) / (w @ sizes) for w in resampling_weights(len(sizes))]
         variance = float(np.concatenate(draws).var())

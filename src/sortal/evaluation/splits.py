@@ -22,6 +22,12 @@ class Task:
             self, rows=self.rows[places], targets=self.targets[places], groups=self.groups[places]
         )
 
+    def learnable(self) -> np.ndarray:
+        """Marks the rows whose class would still be there to learn if their group were held out."""
+        return np.asarray(
+            self.targets[:, groups_per_class(self.targets, self.groups) > 1].any(axis=1)
+        )
+
     def folds(self, count: int) -> np.ndarray:
         return grouped_folds(self.targets, self.groups, count, self.seed)
 

@@ -7,9 +7,12 @@ from sortal.data.pictures import decode_picture
 from sortal.data.sources import digest
 from sortal.errors import UnreadableError
 from sortal.features.previews import PREVIEW_SIDE, describe
+from sortal.features.signals import look_at_signal
 from sortal.features.survey import Look, Survey, require_readable
-from sortal.model.model import Model, Outputs
-from sortal.model.specs import Feeds, InputSpec, PictureSpec, picture_content
+from sortal.model.model import Model
+from sortal.model.runtime import Feeds, Outputs
+from sortal.model.signal_specs import SignalSpec
+from sortal.model.specs import InputSpec, PictureSpec, picture_content
 from sortal.workers import parallel_map, progress
 
 _OUTPUTS = ("embedding", "probabilities", "familiarity")
@@ -39,6 +42,8 @@ def survey_with_model(model: Model, dataset: Dataset) -> tuple[Survey, np.ndarra
 
 
 def _inspect(spec: InputSpec, example: Example) -> tuple[Look, Feeds]:
+    if isinstance(spec, SignalSpec):
+        return look_at_signal(spec, example), spec.read(example)
     content = picture_content(example)
     if isinstance(spec, PictureSpec):
         picture = spec.decode(content)

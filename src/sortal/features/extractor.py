@@ -11,8 +11,8 @@ import numpy as np
 import onnxruntime
 
 from sortal.model.graph import Graph
-from sortal.model.runtime import open_session
-from sortal.model.specs import Feeds, PictureSpec
+from sortal.model.runtime import Feeds, open_session
+from sortal.model.specs import PictureSpec
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,4 +60,4 @@ def resize_picture(graph: Graph, height: int, width: int) -> str:
 def finish_features(graph: Graph, features: str, width: int) -> bytes:
     """Round as the cache does, so that the head meets the same numbers in training and use."""
     graph("Identity", graph.cast(graph.cast(features, np.float16), np.float32), name="features")
-    return graph.finish({"features": [1, width]})
+    return graph.finish({"features": ["batch", width]})

@@ -1,6 +1,7 @@
 """The small copy of a picture that the audit compares and the report shows."""
 
 import io
+import math
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,8 @@ def describe(picture: Picture) -> tuple[dict[str, Any], bytes]:
 
 def _roughness(grey: np.ndarray, order: int) -> float:
     steps = [np.diff(grey, order, axis).ravel() for axis in (0, 1)]
-    return float(np.sqrt(sum(step @ step for step in steps) / grey.size))
+    rounding = math.comb(2 * order, order) / 5  # What whole levels alone would give.
+    return math.sqrt(max(0, sum(np.square(step).sum() for step in steps) / grey.size - rounding))
 
 
 def preview_pixels(preview: bytes, side: int, mode: str = "L") -> np.ndarray:

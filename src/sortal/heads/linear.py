@@ -8,7 +8,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from sortal.evaluation.calibration import calibrate
-from sortal.evaluation.splits import Task, groups_per_class, sample_rows
+from sortal.evaluation.splits import Task, sample_rows
 from sortal.heads.ridge import CHUNK, Design, Primal, Solution, dual_solution, product, solve_dual
 
 PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
@@ -94,8 +94,7 @@ def _fit_all_rows(
 
 def _inner_folds(task: Task, count: int) -> np.ndarray:
     """Where holding a group out would remove most classes, rows are held out instead."""
-    learnable = groups_per_class(task.targets, task.groups) > 1
-    if task.targets[:, learnable].any(axis=1).mean() < 0.5:
+    if task.learnable().mean() < 0.5:
         task = replace(task, groups=np.arange(len(task.rows)))
     return task.folds(count)
 

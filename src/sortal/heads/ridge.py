@@ -98,15 +98,21 @@ class Primal:
     ) -> None:
         for chunk, piece in self._design.chunks(places):
             piece = np.pad(piece, ((0, 0), (0, 1)), constant_values=1)
-            blas.ssyrk(sign, piece.T, beta=1, c=gram, lower=1, overwrite_c=1)
+            blas.ssyrk(sign, piece.T, beta=1, c=gram, overwrite_c=1)
             moments += sign * product(piece.T, self._targets[chunk].astype(np.float32))
 
 
 def _solve_primal(gram: np.ndarray, moments: np.ndarray, penalty: float) -> Solution:
-    system = gram.copy(order="F")
-    system[np.diag_indices_from(system)] += penalty
-    factor = cho_factor(system, lower=True, overwrite_a=True, check_finite=False)
+    """`gram` is read from its upper triangle; the lower one serves as room for the factor."""
+    diagonal = gram.diagonal().copy()
+    for start in range(0, len(gram), 256):
+        span = slice(start, start + 256)
+        gram[span.stop :, span] = gram[span, span.stop :].T
+        gram[span, span] = np.triu(gram[span, span]) + np.triu(gram[span, span], 1).T
+    np.fill_diagonal(gram, diagonal + penalty)
+    factor = cho_factor(gram, lower=True, overwrite_a=True, check_finite=False)
     solved = cho_solve(factor, moments, check_finite=False)
+    np.fill_diagonal(gram, diagonal)
     return Solution(solved[:-1], solved[-1])
 
 

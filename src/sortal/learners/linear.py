@@ -43,7 +43,7 @@ class LinearFit(Fit):
 
         apply_head("features", "scores")
         span = [self.embedding.start], [self.embedding.stop]
-        graph("Slice", "features", *span, [1], name="embedding")
+        graph("Slice", "features", *span, [1], [self.embedding.step or 1], name="embedding")
         if self.add_local_features is not None:
             by_place = apply_head(self.add_local_features(graph))
             graph(

@@ -6,13 +6,15 @@ from typing import Any
 from sortal.data.dataset import Kind
 from sortal.errors import SortalError
 from sortal.learners.base import Method
+from sortal.learners.kernels import Kernels
 from sortal.learners.probe import Probe
 from sortal.learners.settings import with_settings
 
 METHODS: dict[str, Method] = {
     "probe": Probe(),
+    "kernels": Kernels(),
 }
-DEFAULT_METHODS: dict[Kind, str] = {"picture": "probe"}
+DEFAULT_METHODS: dict[Kind, str] = {"picture": "probe", "signal": "kernels"}
 
 
 def choose_method(given: Any, settings: Mapping[str, Any], kind: Kind) -> tuple[str, Method]:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,11 @@ from sortal.data.sources import read_bytes
 from sortal.errors import SortalError, UnreadableError
 from sortal.model.card import FORMAT_VERSION, METADATA_KEY, Card
 from sortal.model.predictions import Prediction, Predictions
-from sortal.model.runtime import open_session
-from sortal.model.specs import Feeds
-from sortal.workers import parallel_map
+from sortal.model.runtime import Feeds, Outputs, open_session, run_examples, run_feeds
+from sortal.workers import batches, parallel_map
 
 MODEL_FILE = "model.onnx"
 ANSWER_OUTPUTS = ("probabilities", "familiarity")
-
-Outputs = dict[str, np.ndarray]
 
 
 class Model:
@@ -63,22 +61,25 @@ class Model:
     ) -> Iterator[tuple[Example, Outputs | UnreadableError]]:
         """Each example with the graph's outputs for it, or the reason why there are none."""
 
-        def run_one(example: Example) -> tuple[Example, Outputs | UnreadableError]:
-            try:
-                return example, self.run(self.card.input.read(example), names)
-            except UnreadableError as error:
-                return example, error
+        def run_batch(batch: list[Example]) -> list[tuple[Example, Outputs | UnreadableError]]:
+            return list(zip(batch, self.run_together(batch, names), strict=True))
 
-        return parallel_map(run_one, examples)
+        in_batches = batches(examples, self.card.input.batch)
+        return chain.from_iterable(parallel_map(run_batch, in_batches))
+
+    def run_together(
+        self, examples: list[Example], names: Sequence[str]
+    ) -> list[Outputs | UnreadableError]:
+        return run_examples(self._session, self.card.input.read, examples, names)
 
     def run(self, feeds: Feeds, names: Sequence[str] = ANSWER_OUTPUTS) -> Outputs:
         """The graph's outputs for one input, without their leading axis."""
-        values = self._session.run(list(names), feeds)
-        return {name: value[0] for name, value in zip(names, values, strict=True)}
+        return run_feeds(self._session, [feeds], names)[0]
 
     def answer(self, example: Example, outputs: Outputs | UnreadableError) -> Prediction:
+        details = {name: example.columns.get(name) for name in self.card.input.details}
         if isinstance(outputs, UnreadableError):
-            return Prediction(example.name, error=str(outputs))
+            return Prediction(example.name, error=str(outputs), details=details)
         probabilities = outputs["probabilities"]
         chosen, confidence = self.card.decide(probabilities[None])
         labels = tuple(self.classes[index] for index in np.flatnonzero(chosen))
@@ -88,6 +89,7 @@ class Model:
             confidence=float(confidence[0]),
             familiar=bool(outputs["familiarity"] >= self.card.familiar_from),
             labels=labels,
+            details=details,
             probabilities=dict(zip(self.classes, probabilities.tolist(), strict=True)),
         )
 

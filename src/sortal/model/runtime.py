@@ -1,6 +1,24 @@
-"""Starting ONNX Runtime."""
+"""Running graphs in ONNX Runtime."""
 
+import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+import numpy as np
 import onnxruntime
+
+from sortal.data.dataset import Example
+from sortal.errors import UnreadableError
+from sortal.workers import batches
+
+Feeds: TypeAlias = dict[str, np.ndarray]
+"""A graph's inputs, by name."""
+Outputs: TypeAlias = dict[str, np.ndarray]
+"""Its outputs for one input, without their leading axis."""
+
+_MOST_BATCH_VALUES = 4096
+"""Larger batches would leave the processor's cache."""
 
 
 def open_session(serialized: bytes, threads: int = 1) -> onnxruntime.InferenceSession:
@@ -9,3 +27,44 @@ def open_session(serialized: bytes, threads: int = 1) -> onnxruntime.InferenceSe
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Failures arrive as exceptions.
     return onnxruntime.InferenceSession(serialized, options, providers=["CPUExecutionProvider"])
+
+
+def run_feeds(
+    session: onnxruntime.InferenceSession, inputs: list[Feeds], names: Sequence[str]
+) -> list[Outputs]:
+    """Small inputs of one shape go through the graph together."""
+    by_shape = defaultdict(list)
+    for place, feeds in enumerate(inputs):
+        by_shape[tuple(value.shape for value in feeds.values())].append(place)
+    outputs: list[Outputs] = [{}] * len(inputs)
+    for shapes, places in by_shape.items():
+        together = (
+            1 if "picture" in inputs[0] else max(1, _MOST_BATCH_VALUES // math.prod(shapes[0]))
+        )
+        for batch in batches(places, together):
+            feeds = inputs[batch[0]]
+            if len(batch) > 1:
+                feeds = {name: np.concatenate([inputs[p][name] for p in batch]) for name in feeds}
+            values = session.run(list(names), feeds)
+            for row, place in enumerate(batch):
+                outputs[place] = {
+                    name: value[row] for name, value in zip(names, values, strict=True)
+                }
+    return outputs
+
+
+def run_examples(
+    session: onnxruntime.InferenceSession,
+    read: Callable[[Example], Feeds],
+    examples: list[Example],
+    names: Sequence[str],
+) -> list[Outputs | UnreadableError]:
+    """For each example, its outputs or the reason why it could not be read."""
+    readings: list[Feeds | UnreadableError] = []
+    for example in examples:
+        try:
+            readings.append(read(example))
+        except UnreadableError as error:
+            readings.append(error.with_traceback(None))
+    outputs = iter(run_feeds(session, [one for one in readings if isinstance(one, dict)], names))
+    return [next(outputs) if isinstance(one, dict) else one for one in readings]

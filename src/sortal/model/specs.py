@@ -2,23 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Any, ClassVar, Protocol, TypeAlias
-
-import numpy as np
+from typing import Any, ClassVar, Protocol
 
 from sortal.data.dataset import Example, Kind
 from sortal.data.depth import Levels
 from sortal.data.inputs import as_sequence, expand_inputs, is_one_picture
 from sortal.data.pictures import Picture, decode_picture, refuse_unsupported
 from sortal.data.sources import Content, read_content
-
-Feeds: TypeAlias = dict[str, np.ndarray]
-"""A graph's inputs, by name."""
+from sortal.model.runtime import Feeds
+from sortal.model.signal_specs import BeatsSpec, SignalSpec
 
 
 class InputSpec(Protocol):
     reader: ClassVar[str]
     kind: ClassVar[Kind]
+    batch: ClassVar[int]
+    """How many inputs of one shape the graph takes at once, joined on their first axis."""
+
+    @property
+    def details(self) -> tuple[str, ...]:
+        """The columns that say where in its file an example lies."""
 
     def examples(self, inputs: Any) -> Iterator[Example]:
         """What the user gave to `predict`, as one example per answer."""
@@ -33,6 +36,8 @@ class PictureSpec:
 
     reader: ClassVar[str] = "picture"
     kind: ClassVar[Kind] = "picture"
+    batch: ClassVar[int] = 1
+    details: ClassVar[tuple[str, ...]] = ()
 
     size: int
     """The side that the graph resizes to."""
@@ -57,7 +62,7 @@ def picture_content(example: Example) -> Content:
     return read_content(example.source)
 
 
-READERS: dict[str, Any] = {"picture": PictureSpec}
+READERS: dict[str, Any] = {spec.reader: spec for spec in (PictureSpec, SignalSpec, BeatsSpec)}
 
 
 def spec_to_json(spec: Any) -> dict[str, Any]:

@@ -143,3 +143,21 @@ def _scale(
         (float(place(tick)), f"{100 * tick:.4g}%" if axis.percent else f"{tick:,.6g}")
         for tick in shown
     ]
+
+
+def waveform(samples: np.ndarray) -> Markup:
+    """A bare drawing of (channels, steps), each channel in a strip of its own."""
+    strokes = []
+    for index, channel in enumerate(samples):
+        if len(channel) > 200:  # Each column's extremes, so that no peak is lost.
+            starts = np.linspace(0, len(channel), 100, endpoint=False).astype(int)
+            channel = np.ravel(
+                [np.minimum.reduceat(channel, starts), np.maximum.reduceat(channel, starts)], "F"
+            )
+        depth = 0.1 + 0.8 * (channel.max() - channel) / (np.ptp(channel) or 1)
+        points = zip(
+            np.linspace(4, 196, len(channel)), (index + depth) * 200 / len(samples), strict=True
+        )
+        path = "M" + "L".join(f"{x:.0f} {y:.0f}" for x, y in points)
+        strokes.append(_STROKE.format(path, colour(index), 2, "none", ""))
+    return _FRAME.format(200, 200, "waveform", Markup("").join(strokes))

@@ -13,6 +13,7 @@ from sortal.report.charts import Axis, Chart, Series, colour
 
 MOST_CLASSES_SHOWN = 30
 _SAMPLES_PER_CLASS = 6
+_MOST_SHAPES = 12
 _MOST_MAP_POINTS, _MOST_MAP_CLASSES = 800, 15
 UNLABELLED = "(unlabelled)"
 
@@ -109,3 +110,18 @@ def _lay_out(directions: np.ndarray, steps: int = 120) -> np.ndarray:
         pull, push = toward / (1 + abs(toward) ** 2), away / ((0.1 + gaps) * (1 + gaps))
         places = places + rate * (pull.sum(axis=1) / 2 + push.sum(axis=1))
     return np.asarray(places)
+
+
+def signal_charts(survey: Survey, classes: list[ClassRow]) -> list[Chart]:
+    """Each class's typical shape, on the first channel."""
+    steps = np.linspace(0, np.median(survey.fact("length")) - 1, 200)
+    charts = []
+    for index, one in enumerate(classes[:_MOST_SHAPES]):
+        signals = [survey.looks[one.rows[i]].preview[0] for i in sample_rows(len(one.rows), 300)]
+        stretched = [np.interp(steps, np.linspace(0, steps[-1], len(s)), s) for s in signals]
+        low, middle, high = np.quantile(stretched, [0.1, 0.5, 0.9], axis=0)
+        shape = Series(steps, middle, colour=colour(index), band=(low, high))
+        caption = f"The median of {len(signals):,} signals; 80% of them lie in the band."
+        axes = Axis("Sample", (0, steps[-1])), Axis("Value")
+        charts.append(Chart(f"Typical shape: {one.name}", *axes, [shape], caption, (440, 220)))
+    return charts

@@ -11,7 +11,11 @@ from sortal.runs.records import Record
 def run_report(record: Record, *, pictures: bool = True) -> str:
     survey = record.survey
     classes = data_views.class_rows(survey)
-    charts = [data_views.feature_map(survey, classes), *data_views.picture_charts(survey)]
+    if survey.dataset.kind == "picture":
+        own_charts = data_views.picture_charts(survey)
+    else:
+        own_charts = data_views.signal_charts(survey, classes) if pictures else []
+    charts = [*own_charts, data_views.feature_map(survey, classes)]
     return render(
         "run.html",
         record=record,

@@ -1,8 +1,10 @@
 """Showing an example on a page."""
 
+import numpy as np
 from markupsafe import Markup
 
 from sortal.features.survey import Survey
+from sortal.report.charts import waveform
 from sortal.report.page import data_address
 
 
@@ -12,6 +14,8 @@ class Thumbnails:
     def __init__(self, survey: Survey, *, shown: bool) -> None:
         self.shown = shown
         self._looks = survey.looks
+        cutting = survey.dataset.cutting  # A beat's further channels are derived from its leads.
+        self._channels = min(3, len(cutting.leads)) if cutting else 3
         self._rows = {name: row for row, name in enumerate(survey.dataset.names)}
 
     def __call__(self, which: int | str) -> Markup:
@@ -19,6 +23,10 @@ class Thumbnails:
         if row is None or not self.shown:
             return Markup("")
         look = self._looks[row]
+        if isinstance(look.preview, np.ndarray):
+            return Markup('<span class="thumb">{}</span>').format(
+                waveform(look.preview[: self._channels])
+            )
         # The preview is squeezed to a square; the page gives it back its shape.
         longer = max(look.facts["width"], look.facts["height"])
         width, height = (f"{100 * look.facts[side] / longer:.0f}" for side in ("width", "height"))

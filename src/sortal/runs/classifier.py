@@ -70,9 +70,12 @@ def fit_classifier(
     learner: Learner, task: Task, classes: list[str], screening: Screening | None
 ) -> Classifier:
     fit = learner.fit(task)
-    truth = task.targets[fit.held_out]
-    calibration = calibrate(fit.held_out_scores, truth, multi_label=task.multi_label)
-    probabilities = calibration.probabilities(fit.held_out_scores)
+    # A class in one group is missed whenever it is held out, which says nothing of the final fit.
+    telling = task.learnable()[fit.held_out]
+    telling |= telling.mean() < 0.5
+    scores, truth = fit.held_out_scores[telling], task.targets[fit.held_out[telling]]
+    calibration = calibrate(scores, truth, multi_label=task.multi_label)
+    probabilities = calibration.probabilities(scores)
 
     thresholds = dict.fromkeys(range(len(classes)), 0.5) if task.multi_label else {}
     if screening is not None:

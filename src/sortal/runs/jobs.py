@@ -16,6 +16,7 @@ from sortal.checks.subjects import require_column, values_of
 from sortal.data.dataset import Dataset, natural_order
 from sortal.data.labels import require_classes, respell
 from sortal.data.options import DataOptions
+from sortal.data.sources import Unavailable
 from sortal.errors import SortalError, count, some
 from sortal.evaluation.calibration import calibrate
 from sortal.evaluation.splits import Task
@@ -162,7 +163,12 @@ def audit_job(dataset: Dataset, options: DataOptions, workspace: Workspace) -> R
 
 def labelled_only(dataset: Dataset, options: DataOptions) -> Dataset:
     _check_columns(dataset, options)
-    rows = [row for row, example in enumerate(dataset.examples) if example.labels]
+    # A record that failed has no labels either, and must still be named.
+    rows = [
+        row
+        for row, one in enumerate(dataset.examples)
+        if one.labels or isinstance(one.source, Unavailable)
+    ]
     if len(rows) == len(dataset):
         return dataset
     note = f"Left out {count(len(dataset) - len(rows), 'unlabelled ' + dataset.kind)}."

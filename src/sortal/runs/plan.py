@@ -9,7 +9,7 @@ from sortal.checks.audit import Audit
 from sortal.data.dataset import Dataset
 from sortal.data.options import DataOptions
 from sortal.errors import SortalError, count, some
-from sortal.evaluation.splits import Task, groups_per_class
+from sortal.evaluation.splits import Task
 
 
 class Fold(NamedTuple):
@@ -40,7 +40,7 @@ def make_plan(dataset: Dataset, audit: Audit, options: DataOptions, *, costly: b
     rows = np.arange(len(dataset))
     groups = rows if is_random else audit.groups
     task = Task(rows, dataset.targets(), groups, dataset.multi_label, options.seed)
-    if (groups_per_class(task.targets, groups) < 2).all():
+    if not task.learnable().any():
         raise SortalError(_why_no_split(dataset, audit, is_random))
 
     numbers = task.folds(options.folds)

@@ -15,7 +15,7 @@ from sortal.runs.records import Scored
 from sortal.workers import progress
 
 _CURVE_ROWS = 1000
-_CURVE_LARGEST_FIT = 4000
+_CURVE_LARGEST_FIT = 2400
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Hand-made measurements of pictures and signals: arrays in, arrays out."""
