@@ -63,3 +63,10 @@ def csv_rows(source):
 
 def findings(run, check):
     return [finding for finding in run.findings if finding.check == check]
+
+
+def waves(count, steps):
+    """Noisy sines: slow ones labelled 0, fast ones 1."""
+    random, labels = np.random.default_rng(0), np.arange(count) % 2
+    phases = np.outer(0.3 + 0.6 * labels, np.arange(steps)) + random.uniform(0, 6, (count, 1))
+    return np.sin(phases) + random.normal(0, 0.1, (count, steps)), labels

@@ -1,6 +1,7 @@
 """Finding the pairs of pictures that are one picture, among many."""
 
 import hashlib
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +16,8 @@ from sortal.workers import blas_threads, parallel_map, progress
 
 LINK = np.dtype([("first", "i4"), ("second", "i4"), ("fit", "f4")])
 
-_NEIGHBOURS, _CANDIDATE_BUDGET = (3, 16), 4000
-"""A small set can afford more neighbours a picture."""
+_NEIGHBOURS = 3
+_MOST_FOR_ALL_PAIRS = 2000
 _LEAST_FIT = 0.78
 _LEAST_AGREEMENT = 0.75
 _TRIES_PER_PICTURE = 3
@@ -45,21 +46,7 @@ def _find_links(survey: Survey, rows: np.ndarray) -> np.ndarray:
     sides = np.array([min(look.facts["width"], look.facts["height"]) for look in looks])
     starts = range(0, len(rows), _BATCH)
     rings = np.concatenate([alignment.ring_samples(greys[s : s + _BATCH], 1)[:, 0] for s in starts])
-    pairs = _candidates(survey.directions[rows], rings)
-
-    def match_batch(start: int) -> list[tuple[np.ndarray, np.ndarray]]:
-        placed = alignment.ring_samples(greys[start : start + _BATCH])
-        bounds = pairs[:, 0].searchsorted(np.arange(start, start + len(placed) + 1))
-        partners = np.split(pairs[: bounds[-1], 1], bounds[:-1])[1:]
-        return [
-            alignment.coarse_matches(p, rings[o]) for p, o in zip(placed, partners, strict=True)
-        ]
-
-    with blas_threads(1):
-        batches = progress(parallel_map(match_batch, starts), "Looking for copies", len(starts))
-        fits, poses = map(
-            np.concatenate, zip(*(m for batch in batches for m in batch), strict=True)
-        )
+    pairs, fits, poses = _coarse_search(greys, rings, _candidates(survey.directions[rows], rings))
 
     links = []
     joined = DisjointSet(range(len(rows)))
@@ -81,12 +68,35 @@ def _find_links(survey: Survey, rows: np.ndarray) -> np.ndarray:
     return np.array(links, dtype=LINK)
 
 
+def _coarse_search(
+    greys: np.ndarray, rings: np.ndarray, candidates: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """Pairs, with how well the second fits into the first, and in which pose."""
+
+    def search(start: int) -> list[tuple[np.ndarray, ...]]:
+        found: list[tuple[np.ndarray, ...]] = []
+        for row, placed in enumerate(alignment.ring_samples(greys[start : start + _BATCH]), start):
+            others = candidates[slice(*candidates[:, 0].searchsorted([row, row + 1])), 1]
+            if len(rings) <= _MOST_FOR_ALL_PAIRS:
+                # Where all pictures are of one texture, only this finds an upright crop.
+                upright = (placed @ rings.T).max(axis=0)
+                best = np.argsort(upright)[-10:]
+                others = np.setdiff1d(np.r_[others, best[upright[best] > 0.88]], [row])
+            pairs = np.column_stack([np.full(len(others), row), others])
+            found.append((pairs, *alignment.coarse_matches(placed, rings[others])))
+        return found
+
+    starts = range(0, len(rings), _BATCH)
+    with blas_threads(1):
+        batches = progress(parallel_map(search, starts), "Looking for copies", len(starts))
+        return tuple(map(np.concatenate, zip(*chain.from_iterable(batches), strict=True)))
+
+
 def _candidates(directions: np.ndarray, rings: np.ndarray) -> np.ndarray:
     """Sorted pairs, in both orders. Embeddings survive crops; the rings survive turns."""
     descriptors = alignment.turn_free_descriptors(rings)
     descriptors = unit_rows((descriptors - descriptors.mean(0)) / (descriptors.std(0) + 1e-6))
-    count = int(np.clip(_CANDIDATE_BUDGET // len(rings), *_NEIGHBOURS))
-    others = np.hstack([nearest_others(v, count)[0] for v in (directions, descriptors)])
+    others = np.hstack([nearest_others(v, _NEIGHBOURS)[0] for v in (directions, descriptors)])
     own = np.arange(len(others)).repeat(others.shape[1])
     codes = np.unique(np.r_[own * len(others) + others.ravel(), others.ravel() * len(others) + own])
-    return np.column_stack(np.divmod(codes, len(others)))
+    return np.transpose(np.divmod(codes, len(others)))  # Columns stay contiguous, for searching.

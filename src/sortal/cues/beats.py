@@ -3,24 +3,27 @@
 from functools import cache
 
 import numpy as np
-from scipy import ndimage, signal
+import scipy  # Its parts load on first use.
 
 BEFORE, AFTER = 0.30, 0.42
 """The seconds of a beat before and after its R peak."""
-CONTEXT_WIDTH = 16
+RHYTHM_COLUMNS = 9
+"""The context's first columns are of timing, and the rest of shape."""
 
 
 @cache
 def _butterworth(low: float, high: float, rate: float) -> np.ndarray:
     high = min(high, 0.45 * rate)
     band, kind = ([low, high], "bandpass") if 0 < low < high else (high, "lowpass")
-    return np.asarray(signal.butter(2, band, kind, fs=rate, output="sos"))
+    return np.asarray(scipy.signal.butter(2, band, kind, fs=rate, output="sos"))
 
 
 def band_pass(samples: np.ndarray, low: float, high: float, rate: float) -> np.ndarray:
     """A Butterworth filter, run forwards and backwards so that nothing shifts in time."""
     padding = min(samples.shape[-1] - 1, round(rate))
-    return np.asarray(signal.sosfiltfilt(_butterworth(low, high, rate), samples, padlen=padding))
+    return np.asarray(
+        scipy.signal.sosfiltfilt(_butterworth(low, high, rate), samples, padlen=padding)
+    )
 
 
 def sample_at(samples: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -32,13 +35,13 @@ def sample_at(samples: np.ndarray, places: np.ndarray) -> np.ndarray:
 def find_beats(lead: np.ndarray, rate: float) -> np.ndarray:
     """The samples at which QRS energy peaks well above its surroundings (after Elgendi 2013)."""
     energy = band_pass(lead, 7, 22, rate) ** 2
-    near = ndimage.uniform_filter1d(energy, round(0.1 * rate) | 1)
-    around = ndimage.uniform_filter1d(energy, round(0.6 * rate) | 1)
+    near = scipy.ndimage.uniform_filter1d(energy, round(0.1 * rate) | 1)
+    around = scipy.ndimage.uniform_filter1d(energy, round(0.6 * rate) | 1)
     # The usual height of a beat: the median, over some seconds, of each second's highest.
     second = round(1.5 * rate)
     highest = np.maximum.reduceat(near, np.arange(0, len(near), second))
-    usual = ndimage.median_filter(highest, 9, mode="reflect").repeat(second)[: len(near)]
-    peaks = signal.find_peaks(near, around + 0.04 * usual, distance=round(0.24 * rate))[0]
+    usual = scipy.ndimage.median_filter(highest, 9, mode="reflect").repeat(second)[: len(near)]
+    peaks = scipy.signal.find_peaks(near, around + 0.04 * usual, distance=round(0.24 * rate))[0]
     # A much weaker peak soon after a beat is its T wave; just before one, its P wave.
     heights, close = near[peaks], np.diff(peaks) < 0.38 * rate
     is_wave = np.r_[False, close & (heights[1:] < 0.25 * heights[:-1])]
@@ -74,11 +77,11 @@ def describe_beats(shapes: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, n
 
 def _rhythm(before: np.ndarray, after: np.ndarray) -> list[np.ndarray]:
     """From log intervals, so that differences are ratios."""
-    local = ndimage.median_filter(before, 11, mode="reflect")
+    local = scipy.ndimage.median_filter(before, 11, mode="reflect")
     overall = np.log(np.exp(before).mean())
     previous = np.r_[before[0], before[:-1]]
     # The median change stays low around a lone early beat, and is high in atrial fibrillation.
-    unrest = ndimage.median_filter(abs(before - previous), 21, mode="reflect") + 0.02
+    unrest = scipy.ndimage.median_filter(abs(before - previous), 21, mode="reflect") + 0.02
     return [
         before - local,
         after - local,

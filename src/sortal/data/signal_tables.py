@@ -73,7 +73,8 @@ def read_signal_tables(entries: list[Entry], title: str, options: DataOptions) -
             )
         ]
     files = " and ".join(entry.name for entry in entries)
-    dataset = Dataset(examples, title, f"a signal per row of {files}, {said.description}")
+    labels_at = f"labels {side}" if side in ("first", "last") else said.description
+    dataset = Dataset(examples, title, f"a signal per row of {files}, {labels_at}")
     dataset = merge_spellings(replace(dataset, group_column=group), siblings_differ=False)
     return with_usual_channels(dataset)
 

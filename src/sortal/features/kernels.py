@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 
+from sortal.cues.beats import RHYTHM_COLUMNS
 from sortal.features.extractor import finish_features
 from sortal.model.graph import Graph
 
@@ -19,7 +20,7 @@ KERNELS = np.array(
 )
 _MOST_DILATIONS = 16
 _GOLDEN_STEP = (5**0.5 - 1) / 2
-CONTEXT_FEATURES = 768
+CONTEXT_FEATURES = 1024
 
 
 def kernel_graph(
@@ -82,17 +83,21 @@ def _respond(signal: np.ndarray, weights: np.ndarray, dilation: int) -> np.ndarr
 
 
 def _expand_context(graph: Graph, contexts: np.ndarray, random: np.random.Generator) -> str:
-    """Soft thresholds on random mixes of a few numbers, so that a linear head can combine them."""
-    width = contexts.shape[1]
-    mixes = random.normal(size=(width, CONTEXT_FEATURES)) * _channel_mask(width, random)
-    mixes /= contexts.std(axis=0)[:, None] + 1e-6
-    mixed = contexts @ mixes
-    mixes *= 1.5 / (mixed.std(axis=0) + 1e-6)
-    low, high = np.quantile(contexts @ mixes, [0.01, 0.99], axis=0)
-    given = graph.input("context", np.float32, ["batch", width])
-    return graph("Tanh", graph("Sub", graph("MatMul", given, mixes), random.uniform(low, high)))
+    """Soft thresholds on a beat's context, so that a linear head can say 'early and wide'."""
+    given = graph.input("context", np.float32, ["batch", contexts.shape[1]])
+    columns = np.arange(contexts.shape[1])[:, None]
 
+    def soft_thresholds(allowed: np.ndarray, sharpness: float) -> str:
+        """Each is of a random mix of up to four of the allowed columns."""
+        shape = len(columns), CONTEXT_FEATURES // 2
+        ranks = (random.random(shape) + ~allowed).argsort(axis=0).argsort(axis=0)
+        mixes = random.normal(size=shape) * (ranks < random.integers(1, 5, shape[1]))
+        mixes /= contexts.std(axis=0)[:, None] + 1e-6
+        mixes *= sharpness / ((contexts @ mixes).std(axis=0) + 1e-6)
+        cuts = random.uniform(*np.quantile(contexts @ mixes, [0.01, 0.99], axis=0))
+        return graph("Sigmoid", graph("Sub", graph("MatMul", given, mixes), cuts))
 
-def _channel_mask(width: int, random: np.random.Generator) -> np.ndarray:
-    ranks = random.random((width, CONTEXT_FEATURES)).argsort(axis=0)
-    return np.asarray(ranks < random.integers(1, 6, CONTEXT_FEATURES))
+    timing, shape = (
+        soft_thresholds(side, 4) for side in (columns < RHYTHM_COLUMNS, columns >= RHYTHM_COLUMNS)
+    )
+    return graph("Concat", soft_thresholds(columns >= 0, 3), graph("Mul", timing, shape), axis=1)

@@ -8,7 +8,9 @@ from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
+import scipy
 
+from sortal.cues import beats as cues
 from sortal.data.dataset import Example
 from sortal.data.records import Annotations, Record
 from sortal.data.signals import MAX_SIGNAL_VALUES, as_signal
@@ -94,15 +96,13 @@ class Cutting:
             yield replace(whole, source=Unavailable(str(error)))
 
     def _read(self, record: Record, start: int, stop: int) -> _Stretch:
-        from scipy.ndimage import grey_opening
-
-        from sortal.cues.beats import band_pass
-
         margin = round(_MARGIN_SECONDS * record.rate)
         start, stop = max(0, start - margin), min(record.length, stop + margin)
         samples = record.read(record.channels(self.leads), start, stop)
         still = np.r_[False, (np.diff(samples) == 0).all(axis=0)].astype(np.uint8)
-        flat = grey_opening(still, max(2, round(_FLAT_SECONDS * record.rate))).astype(bool)
+        flat = scipy.ndimage.grey_opening(still, max(2, round(_FLAT_SECONDS * record.rate))).astype(
+            bool
+        )
         missing = np.isnan(samples).any(axis=0)
         if missing.any():  # Bridged only so that the filter can run; nothing there is used.
             known = np.flatnonzero(~missing)
@@ -111,12 +111,10 @@ class Cutting:
                     np.interp(np.flatnonzero(missing), known, lead[known]) if len(known) else 0
                 )
         low, high = self.band
-        filtered = band_pass(samples, low, min(high, 0.45 * self.rate), record.rate)
+        filtered = cues.band_pass(samples, low, min(high, 0.45 * self.rate), record.rate)
         return _Stretch(start, record.rate, filtered, missing, flat)
 
     def _beats(self, record: Record, marks: Annotations | None) -> Iterator[_Piece]:
-        from sortal.cues import beats as cues
-
         if record.rate < _LEAST_ECG_RATE:
             raise UnreadableError(f"its sampling rate, {record.rate:g} Hz, is too low for an ECG")
         offsets = np.arange(-cues.BEFORE, cues.AFTER, 1 / self.rate) * record.rate
@@ -173,12 +171,10 @@ class Cutting:
         yield 0, self._resampled(self._read(record, 0, record.length), 0, steps), ()
 
     def _resampled(self, stretch: _Stretch, start: int, steps: int) -> Signal | Unavailable:
-        from sortal.cues.beats import sample_at
-
         places = start + np.arange(steps) * stretch.rate / self.rate
         fault = stretch.fault(start, int(places.max(initial=start)))
         return fault or as_signal(
-            sample_at(stretch.samples, places - stretch.start), tuple(self.leads)
+            cues.sample_at(stretch.samples, places - stretch.start), tuple(self.leads)
         )
 
 

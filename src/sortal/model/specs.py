@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
+from importlib import import_module
 from typing import Any, ClassVar, Protocol
 
 from sortal.data.dataset import Example, Kind
@@ -10,7 +11,13 @@ from sortal.data.inputs import as_sequence, expand_inputs, is_one_picture
 from sortal.data.pictures import Picture, decode_picture, refuse_unsupported
 from sortal.data.sources import Content, read_content
 from sortal.model.runtime import Feeds
-from sortal.model.signal_specs import BeatsSpec, SignalSpec
+
+READERS = {
+    "picture": ("specs", "PictureSpec"),
+    "signal": ("signal_specs", "SignalSpec"),
+    "beats": ("signal_specs", "BeatsSpec"),
+}
+"""Each reader's module and class. A model loads only its own, which keeps start-up short."""
 
 
 class InputSpec(Protocol):
@@ -62,14 +69,12 @@ def picture_content(example: Example) -> Content:
     return read_content(example.source)
 
 
-READERS: dict[str, Any] = {spec.reader: spec for spec in (PictureSpec, SignalSpec, BeatsSpec)}
-
-
 def spec_to_json(spec: Any) -> dict[str, Any]:
     return {"reader": spec.reader, **asdict(spec)}
 
 
 def spec_from_json(stored: dict[str, Any]) -> InputSpec:
     settings = dict(stored)
-    spec: InputSpec = READERS[settings.pop("reader")](**settings)
+    module, name = READERS[settings.pop("reader")]
+    spec: InputSpec = getattr(import_module(f"sortal.model.{module}"), name)(**settings)
     return spec
