@@ -13,11 +13,21 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 if TYPE_CHECKING:
     from sortal.api.auditing import audit
     from sortal.api.prediction import load, predict
-    from sortal.api.training import demo, evaluate, train
+    from sortal.api.training import demo, evaluate, methods, train
     from sortal.errors import SortalError
     from sortal.model.model import Model
 
-__all__ = ["Model", "SortalError", "audit", "demo", "evaluate", "load", "predict", "train"]
+__all__ = [
+    "Model",
+    "SortalError",
+    "audit",
+    "demo",
+    "evaluate",
+    "load",
+    "methods",
+    "predict",
+    "train",
+]
 
 _HOMES = {
     "Model": "model.model",
@@ -26,6 +36,7 @@ _HOMES = {
     "demo": "api.training",
     "evaluate": "api.training",
     "load": "api.prediction",
+    "methods": "api.training",
     "predict": "api.prediction",
     "train": "api.training",
 }

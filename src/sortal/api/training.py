@@ -11,7 +11,9 @@ from sortal.data.arrays import read_values
 from sortal.errors import SortalError
 from sortal.files import PathLike
 from sortal.learners.base import Workspace
-from sortal.learners.registry import choose_method
+from sortal.learners.neural import NetworkMethod
+from sortal.learners.registry import METHODS, choose_method, entry_for
+from sortal.learners.settings import describe_settings
 from sortal.model.model import Model
 from sortal.runs.classifier import Screening
 from sortal.runs.folder import open_run_folder
@@ -53,6 +55,24 @@ def train(
         workspace = Workspace(Path(weights) if weights else None, folder.path)
         record, model = train_job(dataset, chosen, named_method, screening, workspace)
         return finish_run(record, model, folder, pictures=pictures)
+
+
+def methods(*names: str) -> str:
+    """Every method, or the named ones, with its paper and its settings."""
+    lines = []
+    for name in names or METHODS:
+        entry = entry_for(name)
+        needs = "; needs the torch extra" * isinstance(entry.method, NetworkMethod)
+        lines += [
+            f"{name}: {entry.about}",
+            f"  {entry.paper}; {' or '.join(entry.method.kinds)}s{needs}",
+        ]
+        lines += [
+            f"    {f'{k}={v}':<28} {about}".rstrip()
+            for k, v, about in describe_settings(entry.method)
+        ]
+        lines.append("")
+    return "\n".join(lines).rstrip()
 
 
 def evaluate(

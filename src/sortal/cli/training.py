@@ -30,6 +30,13 @@ def add_commands(commands: flags.Commands) -> None:
     flags.add_data(parser)
     flags.add_weights(parser)
 
+    parser = flags.add_command(commands, "methods", _methods, "list the methods and their settings")
+    parser.add_argument("names", metavar="M", nargs="*", help="show these alone")
+
+
+def _methods(names: list[str]) -> None:
+    show(sortal.methods(*names))
+
 
 def _demo(**given: Any) -> None:
     show(sortal.demo(**given))

@@ -3,10 +3,9 @@
 import numpy as np
 
 from sortal.data.dataset import Dataset, Example
-from sortal.data.pictures import decode_picture
 from sortal.data.sources import digest
 from sortal.errors import UnreadableError
-from sortal.features.previews import PREVIEW_SIDE, describe
+from sortal.features.previews import describe
 from sortal.features.signals import look_at_signal
 from sortal.features.survey import Look, Survey, require_readable
 from sortal.model.model import Model
@@ -44,10 +43,7 @@ def survey_with_model(model: Model, dataset: Dataset) -> tuple[Survey, np.ndarra
 def _inspect(spec: InputSpec, example: Example) -> tuple[Look, Feeds]:
     if isinstance(spec, SignalSpec):
         return look_at_signal(spec, example), spec.read(example)
+    assert isinstance(spec, PictureSpec)
     content = picture_content(example)
-    if isinstance(spec, PictureSpec):
-        picture = spec.decode(content)
-        feeds = spec.feeds(picture)
-    else:
-        picture, feeds = decode_picture(content, PREVIEW_SIDE), spec.read(example)
-    return Look(digest(content), *describe(picture)), feeds
+    picture = spec.decode(content)
+    return Look(digest(content), *describe(picture)), spec.feeds(picture)

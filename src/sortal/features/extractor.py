@@ -26,7 +26,7 @@ class Extractor:
     """How many of the features come from each depth of the network, shallowest first."""
     embedding: slice
     """The features that say best what a picture shows."""
-    add_patch_features: Callable[[Graph], str]
+    add_patch_features: Callable[[Graph], str] | None = None
     """Adds to the graph a value (rows, columns, width) whose mean over places is the features."""
 
     @cached_property
@@ -61,3 +61,19 @@ def finish_features(graph: Graph, features: str, width: int) -> bytes:
     """Round as the cache does, so that the head meets the same numbers in training and use."""
     graph("Identity", graph.cast(graph.cast(features, np.float16), np.float32), name="features")
     return graph.finish({"features": ["batch", width]})
+
+
+def pixel_extractor(side: int = 12) -> Extractor:
+    """The picture itself, shrunk and less its mean: enough to compare tiny pictures by."""
+    graph, width = Graph(), 3 * side**2
+    pixels = graph("Reshape", graph.cast(resize_picture(graph, side, side), np.float32), [1, -1])
+    # The constant gives a flat picture a direction too.
+    centred = graph("Sub", pixels, graph("Sub", graph("ReduceMean", pixels), 4.0))
+    return Extractor(
+        name="pixels",
+        licence="",
+        spec=PictureSpec(4 * side),
+        graph=finish_features(graph, centred, width),
+        blocks=(width,),
+        embedding=slice(0, width),
+    )

@@ -1,6 +1,7 @@
 """What a method must provide. Everything else about a run is the same for all of them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
@@ -15,7 +16,7 @@ from sortal.model.specs import InputSpec
 
 
 def setting(default: Any, about: str, **limits: Any) -> Any:
-    """A field of a method that --set reaches. `limits` may hold `least` and `most`."""
+    """A field of a method that --set reaches. `limits` may hold `least`, `most` and `filled`."""
     return field(default=default, metadata={"about": about, **limits})
 
 
@@ -34,7 +35,10 @@ class Fit(ABC):
     """Positions in the task's rows that have scores from a classifier that did not learn them."""
     held_out_scores: np.ndarray
     choices: dict[str, Any]
-    """What was chosen or measured in fitting, for the run's record."""
+    """What was chosen in fitting, for the run's record."""
+    history: Sequence[dict[str, float]] = ()
+    """Losses and accuracies by epoch, for a fit that has epochs."""
+    notes: tuple[str, ...] = ()
 
     @abstractmethod
     def scores(self, rows: np.ndarray) -> np.ndarray:
@@ -56,7 +60,7 @@ class Learner(ABC):
     spec: InputSpec
     backbone: str
     licence: str
-    costly: ClassVar[bool] = False
+    costly = False
     """A costly learner is fitted once, and that fit is both scored and shipped."""
 
     @abstractmethod
@@ -72,3 +76,7 @@ class Method(ABC):
     @abstractmethod
     def prepare(self, dataset: Dataset, workspace: Workspace) -> Learner:
         """Do the work that needs no labels."""
+
+    def identity(self) -> object:
+        """Its repr is equal only for methods that would train alike."""
+        return self

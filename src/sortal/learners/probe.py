@@ -9,6 +9,7 @@ from sortal.features.dinov2 import PATCH, dinov2
 from sortal.features.extractor import Extractor
 from sortal.features.pictures import survey_pictures, typical_side
 from sortal.heads.linear import fit_head
+from sortal.learners.backbones import timm_extractor
 from sortal.learners.base import Learner, Method, Workspace, setting
 from sortal.learners.linear import LinearFit
 
@@ -20,13 +21,17 @@ _MOST_ENLARGEMENT = 4
 class Probe(Method):
     """Frozen DINOv2-S features from four blocks, into ridge regression."""
 
+    backbone: str = setting("dinov2", "or mobile, or any timm name; those need the torch extra")
     size: int | None = setting(
         None, f"pixels a side; by default {USUAL_SIZE}, or fewer for tiny pictures", least=28
     )
     penalty: float | None = setting(None, "of the head; by default cross-validated", least=1e-4)
 
     def prepare(self, dataset: Dataset, workspace: Workspace) -> "ProbeLearner":
-        extractor = dinov2(self.size or default_size(dataset), workspace.weights)
+        if self.backbone == "dinov2":
+            extractor = dinov2(self.size or default_size(dataset), workspace.weights)
+        else:
+            extractor = timm_extractor(self.backbone, self.size, workspace)
         return ProbeLearner(dataset, extractor, self.penalty)
 
 

@@ -1,28 +1,75 @@
 """Every method, by name."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from sortal.data.dataset import Kind
 from sortal.errors import SortalError
+from sortal.learners import frozen_branches, papers, small_cnns
 from sortal.learners.base import Method
+from sortal.learners.finetune import FINETUNE
 from sortal.learners.kernels import Kernels
 from sortal.learners.probe import Probe
 from sortal.learners.settings import with_settings
 
-METHODS: dict[str, Method] = {
-    "probe": Probe(),
-    "kernels": Kernels(),
+
+class Entry(NamedTuple):
+    method: Method
+    paper: papers.Paper
+    about: str
+
+
+METHODS = {
+    "probe": Entry(Probe(), papers.DINOV2, "frozen pretrained features and a linear head"),
+    "kernels": Entry(Kernels(), papers.MINIROCKET, "fixed convolution kernels and a linear head"),
+    "finetune": Entry(FINETUNE, papers.DINOV2, "a pretrained backbone, trained further"),
+    "bayar-resnet": Entry(
+        frozen_branches.BAYAR_RESNET,
+        papers.MANIPULATION,
+        "constrained convolution with attention, beside a frozen ResNet-50",
+    ),
+    "bayar-efficientnet": Entry(
+        frozen_branches.BAYAR_EFFICIENTNET,
+        papers.MANIPULATION,
+        "constrained convolution with attention, beside a frozen EfficientNet-B0",
+    ),
+    "bayar": Entry(
+        frozen_branches.BAYAR, papers.MANIPULATION, "constrained convolution with attention, alone"
+    ),
+    "ela-efficientnet": Entry(
+        frozen_branches.ELA_EFFICIENTNET,
+        papers.MANIPULATION,
+        "error levels into a frozen EfficientNet-B0",
+    ),
+    "hybrid": Entry(
+        frozen_branches.Hybrid(), papers.AGGREGATION, "aggregated vectors of frozen backbones"
+    ),
+    "alexnet": Entry(small_cnns.ALEXNET, papers.AGGREGATION, "AlexNet, trained from scratch"),
+    "small-cnn": Entry(small_cnns.SMALL_CNN, papers.AGGREGATION, "a three-block CNN"),
+    "dropout-cnn": Entry(
+        small_cnns.DROPOUT_CNN, papers.DROPOUT, "a small CNN with dropout and ELU"
+    ),
+    "pooling-cnn": Entry(
+        small_cnns.POOLING_CNN, papers.POOLING, "a small CNN with half-Gaussian or other pooling"
+    ),
+    "del": Entry(small_cnns.DEL, papers.EARPRINT, "the deep earprint learning network"),
 }
 DEFAULT_METHODS: dict[Kind, str] = {"picture": "probe", "signal": "kernels"}
 
 
-def choose_method(given: Any, settings: Mapping[str, Any], kind: Kind) -> tuple[str, Method]:
-    """A method's name and checked settings."""
-    name = given or DEFAULT_METHODS[kind]
+def entry_for(name: str) -> Entry:
     if name not in METHODS:
         raise SortalError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
-    if kind not in METHODS[name].kinds:
-        suitable = ", ".join(other for other, one in METHODS.items() if kind in one.kinds)
+    return METHODS[name]
+
+
+def choose_method(given: Any, settings: Mapping[str, Any], kind: Kind) -> tuple[str, Method]:
+    """From a name, a torch module or None: the method's name and its checked settings."""
+    if hasattr(given, "state_dict"):
+        return type(given).__name__, with_settings(small_cnns.OwnModule(module=given), settings)
+    name = str(given or DEFAULT_METHODS[kind])
+    method = entry_for(name).method
+    if kind not in method.kinds:
+        suitable = ", ".join(other for other, one in METHODS.items() if kind in one.method.kinds)
         raise SortalError(f"Method {name} does not take {kind}s. Choose from {suitable}.")
-    return name, with_settings(METHODS[name], settings)
+    return name, with_settings(method, settings)

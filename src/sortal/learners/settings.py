@@ -4,7 +4,7 @@ import difflib
 import math
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import Field, fields, replace
 from typing import Any, Literal, TypeVar
 
@@ -42,7 +42,10 @@ def _convert(value: Any, hint: Any, field: Field[Any]) -> Any:
         items = (
             value if isinstance(value, list | tuple) else str(value).replace("+", ",").split(",")
         )
-        return tuple(_convert(item, arguments[0], field) for item in items if item != "")
+        items = [item for item in items if str(item).lower() not in ("", "none")]
+        if field.metadata.get("filled") and not items:
+            raise ValueError(value)
+        return tuple(_convert(item, arguments[0], field) for item in items)
     if origin is Literal:
         return {str(choice): choice for choice in arguments}[str(value)]
     if hint is bool:
@@ -66,6 +69,28 @@ def describe_type(hint: Any, field: Field[Any]) -> str:
         return "true or false" if hint is bool else "text"
     upper = f" to {field.metadata['most']}" if "most" in field.metadata else ""
     return f"a {'whole ' * (hint is int)}number from {field.metadata.get('least', 0)}{upper}"
+
+
+def describe_settings(method: Any) -> Iterator[tuple[str, str, str]]:
+    """Each setting's name, its value as --set takes it, and what it means."""
+    hints = typing.get_type_hints(type(method))
+    for field in fields(method):
+        if "about" in field.metadata:
+            allowed = describe_type(hints[field.name], field)
+            about = [field.metadata["about"], allowed * ("one of" in allowed)]
+            yield field.name, as_typed(getattr(method, field.name)), "; ".join(filter(None, about))
+
+
+def as_typed(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return ",".join(map(as_typed, value)) or "none"
+    return (
+        f"{value:.4g}"
+        if isinstance(value, float)
+        else str(value).lower()
+        if value in (None, True, False)
+        else str(value)
+    )
 
 
 def settings_of(method: Any) -> dict[str, Any]:

@@ -5,14 +5,16 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper
+from onnx import compose, helper, numpy_helper
 
 OPSET = 20
 IR_VERSION = 9
 
 
-def ints(*values: int) -> np.ndarray:
-    return np.array(values, dtype=np.int64)
+def _described(name: str, dtype: type, shape: Sequence[int | str]) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(
+        name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape
+    )
 
 
 class Graph:
@@ -31,8 +33,8 @@ class Graph:
             del self.model.graph.output[:]
 
     def input(self, name: str, dtype: type, shape: Sequence[int | str]) -> str:
-        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
-        self.model.graph.input.append(helper.make_tensor_value_info(name, kind, shape))
+        if all(known.name != name for known in self.model.graph.input):
+            self.model.graph.input.append(_described(name, dtype, shape))
         return name
 
     def constant(self, value: Any) -> str:
@@ -60,13 +62,32 @@ class Graph:
     def cast(self, value: str, dtype: type) -> str:
         return self("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
+    def include(self, serialized: bytes, inputs: Mapping[str, str] = {}) -> list[str]:
+        """Copy another graph in, and give its outputs.
+
+        Its inputs are fed by the given values, or else become inputs of this graph too.
+        """
+        other = onnx.load_from_string(serialized)
+        prefix = f"part_{len(self.model.graph.node)}/"
+        shared = [one for one in other.graph.input if one.name not in inputs]
+        known = {one.name for one in self.model.graph.input}
+        self.model.graph.input.extend(one for one in shared if one.name not in known)
+        for one in other.graph.input:
+            self("Identity", inputs.get(one.name, one.name), name=prefix + one.name)
+        compose.add_prefix_graph(other.graph, prefix, inplace=True)
+        self.model.graph.node.extend(other.graph.node)
+        self.model.graph.initializer.extend(other.graph.initializer)
+        return [one.name for one in other.graph.output]
+
     def finish(
-        self, outputs: Mapping[str, Sequence[int | str]], metadata: Mapping[str, str] = {}
+        self,
+        outputs: Mapping[str, Sequence[int | str]],
+        metadata: Mapping[str, str] = {},
+        dtype: type = np.float32,
     ) -> bytes:
-        """The serialized model, with these float values as its outputs."""
+        """The serialized model, with these values as its outputs."""
         for name, shape in outputs.items():
-            info = helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape)
-            self.model.graph.output.append(info)
+            self.model.graph.output.append(_described(name, dtype, shape))
         self.model.producer_name = "sortal"
         helper.set_model_props(self.model, dict(metadata))
         return bytes(self.model.SerializeToString())

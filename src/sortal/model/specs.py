@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from typing import Any, ClassVar, Protocol
 
+from sortal.cues.error_levels import error_levels
 from sortal.data.dataset import Example, Kind
 from sortal.data.depth import Levels
 from sortal.data.inputs import as_sequence, expand_inputs, is_one_picture
@@ -14,6 +15,7 @@ from sortal.model.runtime import Feeds
 
 READERS = {
     "picture": ("specs", "PictureSpec"),
+    "ela": ("specs", "ErrorLevelSpec"),
     "signal": ("signal_specs", "SignalSpec"),
     "beats": ("signal_specs", "BeatsSpec"),
 }
@@ -62,6 +64,22 @@ class PictureSpec:
 
     def read(self, example: Example) -> Feeds:
         return self.feeds(self.decode(picture_content(example)))
+
+
+@dataclass(frozen=True)
+class ErrorLevelSpec(PictureSpec):
+    """The picture's error levels, taken at full resolution."""
+
+    reader: ClassVar[str] = "ela"
+
+    quality: int = 90
+    gain: int = 12
+
+    def decode(self, content: Content) -> Picture:
+        return decode_picture(content, None, self.levels)
+
+    def feeds(self, picture: Picture) -> Feeds:
+        return {"picture": error_levels(picture.pixels, self.quality, self.gain)}
 
 
 def picture_content(example: Example) -> Content:

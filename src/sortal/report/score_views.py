@@ -14,6 +14,7 @@ MOST_CLASSES_LISTED = 60
 MOST_CLASSES_IN_MATRIX = 30
 MOST_CURVES = 12
 MOST_MISTAKES = 24
+_OVERFITTING_GAP = 0.1
 
 FIGURES = {
     "accuracy": ("Accuracy", "The share of answers that were right."),
@@ -141,4 +142,30 @@ def worst_mistakes(scored: Scored) -> np.ndarray:
 
 
 def training_charts(record: Record) -> list[Chart]:
-    return [learning_chart(record.learning_curve)] if record.learning_curve else []
+    charts = [learning_chart(record.learning_curve)] if record.learning_curve else []
+    if not record.history:
+        return charts
+    epochs, kept = np.arange(1, len(record.history) + 1), record.choices["epoch"]
+    at_kept = record.history[kept - 1]
+    gap = at_kept["train_accuracy"] - at_kept["validation_accuracy"]
+    captions = {
+        "loss": f"The model is that of epoch {kept}. Validation data is not the scored data.",
+        "accuracy": f"At epoch {kept}, the train/validation gap is {100 * gap:+.1f} points"
+        + (", a sign of overfitting." if gap > _OVERFITTING_GAP else "."),
+    }
+    for figure, caption in captions.items():
+        curves = [
+            Series(
+                epochs,
+                [one[f"{part}_{figure}"] for one in record.history],
+                part,
+                colour(i),
+                "marked",
+            )
+            for i, part in enumerate(("train", "validation"))
+        ]
+        axis = Axis(figure.capitalize(), percent=figure == "accuracy")
+        charts.append(
+            Chart(f"{figure.capitalize()} by epoch", Axis("Epoch"), axis, curves, caption)
+        )
+    return charts

@@ -74,7 +74,7 @@ def train_job(
         command="train",
         survey=survey,
         audit=audit,
-        notes=[*dataset.notes, *_class_notes(survey.dataset, scored)],
+        notes=[*dataset.notes, *_class_notes(survey.dataset, scored), *shipped.fit.notes],
         provenance=provenance(survey, options)
         | {"settings": settings_of(method), "screening": screening and screening._asdict()},
         label_findings=_suspects(survey, plan.classes, plan.task.take(rows), probabilities),
@@ -82,6 +82,7 @@ def train_job(
         scored=scored,
         card=card,
         choices=shipped.fit.choices,
+        history=shipped.fit.history,
         leaks=leaks if plan.is_given and leaks.any() else None,
         random_split=random_split,
         by=_positions(by, scored),

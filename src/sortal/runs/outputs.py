@@ -60,6 +60,7 @@ def metrics_json(record: Record) -> dict[str, Any]:
         "notes": record.notes,
         "backbone": card.backbone,
         "choices": record.choices,
+        "history": list(record.history),
         **record.provenance,
     }
 

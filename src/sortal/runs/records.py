@@ -1,5 +1,6 @@
 """What a run found, as plain records that outputs and reports render."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -68,6 +69,7 @@ class Record:
     scored: Scored | None = None
     card: Card | None = None
     choices: dict[str, Any] = field(default_factory=dict)
+    history: Sequence[dict[str, float]] = ()
     leaks: np.ndarray | None = None
     """Marks the scored rows whose copy or subject was in training."""
     random_split: Estimate | None = None

@@ -1,0 +1,117 @@
+"""What a network learns from: small pixels or samples, and rows of frozen features."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sortal.data.dataset import Dataset
+from sortal.features.dinov2 import dinov2
+from sortal.features.extractor import Extractor, pixel_extractor, resize_picture
+from sortal.features.pictures import survey_pictures, typical_side
+from sortal.features.signals import survey_signals
+from sortal.features.survey import Survey
+from sortal.features.tables import output_table
+from sortal.learners.base import Workspace
+from sortal.learners.probe import default_size
+from sortal.model.graph import Graph
+from sortal.model.specs import InputSpec, PictureSpec
+
+TINY_SIDE = 48
+_MOST_STEPS = 2048
+_AUDIT_KERNEL_FEATURES = 504
+
+
+@dataclass(frozen=True)
+class NetworkInputs:
+    survey: Survey
+    spec: InputSpec
+    table: np.ndarray | None
+    side: np.ndarray | None
+    side_widths: tuple[int, ...]
+    add_to: Callable[[Graph], dict[str, str]]
+    """Adds what leads from the model's input to the network's `inputs` and `side`."""
+    backbone: str = "trained from scratch"
+    licence: str = "none needed (no pretrained weights)"
+
+
+def picture_inputs(
+    dataset: Dataset,
+    workspace: Workspace,
+    size: Sequence[int] | None,
+    frozen: Sequence[Extractor] = (),
+    reader: Callable[..., PictureSpec] = PictureSpec,
+) -> NetworkInputs:
+    """`size` is the height and width of the pixels, if the network takes any."""
+    # In tiny pictures the pixels serve the audit well, and DINOv2 would cost more than training.
+    is_tiny = typical_side(dataset) <= TINY_SIDE
+    auditor = pixel_extractor() if is_tiny else dinov2(default_size(dataset), workspace.weights)
+    survey, surveyed = survey_pictures(dataset, auditor)
+    largest = max([*(size or ()), *(one.spec.size for one in frozen)])
+    spec = reader(size=largest, levels=surveyed.levels)
+
+    table = side = None
+    if size:
+        graph = Graph()
+        graph("Identity", resize_picture(graph, size[0], size[-1]), name="pixels")
+        shape = 3, size[0], size[-1]
+        resizing = graph.finish({"pixels": [1, *shape]}, dtype=np.uint8)
+        table = output_table(survey, spec, resizing, shape, np.uint8, "Resizing pictures")
+    if frozen:
+        side = np.hstack(
+            [
+                output_table(survey, spec, one.graph, one.blocks, np.float16, one.name)
+                for one in frozen
+            ]
+        )
+
+    def add_to(graph: Graph) -> dict[str, str]:
+        picture = graph.input("picture", np.uint8, ["height", "width", 3])
+        values = {}
+        if size:
+            values["inputs"] = graph.cast(resize_picture(graph, size[0], size[-1]), np.float32)
+        if frozen:
+            vectors = [graph.include(one.graph, {"picture": picture})[0] for one in frozen]
+            values["side"] = graph("Concat", *vectors, axis=1)
+        return values
+
+    inputs = NetworkInputs(
+        survey, spec, table, side, tuple(one.blocks[0] for one in frozen), add_to
+    )
+    if not frozen:
+        return inputs
+    licences = "; ".join(dict.fromkeys(one.licence for one in frozen))
+    return replace(inputs, backbone=" and ".join(one.name for one in frozen), licence=licences)
+
+
+def signal_inputs(dataset: Dataset, steps: int | None) -> NetworkInputs:
+    """Signals are stretched to one length. A beat's context goes in at the side."""
+    surveyed = survey_signals(dataset, _AUDIT_KERNEL_FEATURES)
+    survey, spec = surveyed.survey, surveyed.spec
+    steps = steps or min(int(np.median(survey.fact("length"))), _MOST_STEPS)
+
+    def stretch(graph: Graph, name: str = "") -> str:
+        given = graph.input("signal", np.float32, ["batch", spec.channels, "steps"])
+        planes = graph("Unsqueeze", given, [2])  # ONNX Runtime smooths in two dimensions only.
+        smooth = {"mode": "linear", "antialias": 1, "exclude_outside": 1}
+        sizes = graph("Concat", graph("Shape", planes, end=3), [steps], axis=0)
+        return graph(
+            "Squeeze",
+            graph.node("Resize", [planes, "", "", sizes], [""], **smooth)[0],
+            [2],
+            name=name,
+        )
+
+    graph, shape = Graph(), (spec.channels, steps)
+    stretching = graph.finish({stretch(graph, "samples"): [1, *shape]})
+    table = output_table(survey, spec, stretching, shape, np.float32, "Resampling signals")
+    contexts = [spec.signal(example).context for example in survey.dataset.examples]
+    side = None if contexts[0] is None else np.array(contexts)
+
+    def add_to(graph: Graph) -> dict[str, str]:
+        values = {"inputs": stretch(graph)}
+        if side is not None:
+            values["side"] = graph.input("context", np.float32, ["batch", side.shape[1]])
+        return values
+
+    return NetworkInputs(survey, spec, table, side, (), add_to)
