@@ -11,35 +11,21 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
-    from sortal.api.auditing import audit
-    from sortal.api.prediction import load, predict
-    from sortal.api.training import demo, evaluate, methods, train
-    from sortal.errors import SortalError
-    from sortal.model.model import Model
+    from sortal.model.model import Model as Model
+    from sortal.data.sources import Recorded as Recorded
+    from sortal.errors import SortalError as SortalError
+    from sortal.api.auditing import audit as audit
+    from sortal.api.timing import bench as bench
+    from sortal.api.training import demo as demo
+    from sortal.api.training import evaluate as evaluate
+    from sortal.api.explaining import explain as explain
+    from sortal.api.prediction import load as load
+    from sortal.api.training import methods as methods
+    from sortal.api.prediction import predict as predict
+    from sortal.api.training import train as train
 
-__all__ = [
-    "Model",
-    "SortalError",
-    "audit",
-    "demo",
-    "evaluate",
-    "load",
-    "methods",
-    "predict",
-    "train",
-]
-
-_HOMES = {
-    "Model": "model.model",
-    "SortalError": "errors",
-    "audit": "api.auditing",
-    "demo": "api.training",
-    "evaluate": "api.training",
-    "load": "api.prediction",
-    "methods": "api.training",
-    "predict": "api.prediction",
-    "train": "api.training",
-}
+_HOMES = {'Model': 'model.model', 'Recorded': 'data.sources', 'SortalError': 'errors', 'audit': 'api.auditing', 'bench': 'api.timing', 'demo': 'api.training', 'evaluate': 'api.training', 'explain': 'api.explaining', 'load': 'api.prediction', 'methods': 'api.training', 'predict': 'api.prediction', 'train': 'api.training',}
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

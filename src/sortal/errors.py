@@ -5,6 +5,10 @@ from contextlib import contextmanager
 from itertools import islice
 
 
+TOO_LARGE = "larger than the limit of"
+"""How the cause begins for an input that is refused for its size."""
+
+
 class SortalError(Exception):
     """A refusal. The command prints its message and exits with status 2."""
 

@@ -8,7 +8,7 @@ import shutil
 import unicodedata
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -45,15 +45,36 @@ def writing_to(path: Path) -> Iterator[None]:
 @contextmanager
 def atomic_text(path: Path) -> Iterator[IO[str]]:
     """A text file that replaces `path` only once it is complete."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}")
+    draft = path.with_name(f".{path.name}.draft")
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("x", encoding="utf-8", newline="") as stream:
+            with draft.open("w", encoding="utf-8", newline="") as stream:
                 yield stream
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def locked(lock_file: Path, guarded: Path) -> Iterator[None]:
+    """Refuse at once if another process is writing to `guarded`. A kill releases the lock."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(lock_file)
+    with writing_to(guarded):
+        try:
+            lock.acquire(blocking=False)
+        except Timeout as error:
+            raise SortalError(
+                f"Another run is writing to {guarded}. Wait for it, or choose another --out."
+            ) from error
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            lock_file.unlink()
+        lock.release()
 
 
 def make_output_folder(folder: Path) -> None:

@@ -3,26 +3,39 @@
 import json
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from sortal.api.prediction import load, stream
+from sortal.api.journal import Answer, journalled
+from sortal.api.prediction import answer_examples, load, with_annotations
+from sortal.data.dataset import Example
 from sortal.errors import SortalError, count
-from sortal.files import atomic_text, write_csv
-from sortal.model.predictions import COLUMNS, Prediction
+from sortal.files import atomic_text, locked, write_csv
+from sortal.model.drift import LEAST_ANSWERS, Drift
+from sortal.model.model import Model
+from sortal.model.predictions import COLUMNS
 from sortal.workers import log, progress
+
 
 
 @dataclass
 class Tally:
+    drift: Drift
     failed: int = 0
 
-    def watch(self, answers: Iterable[Prediction]) -> Iterator[Prediction]:
+    def watch(self, answers: Iterable[Answer]) -> Iterator[Answer]:
         for answer in answers:
-            self.failed += answer.error is not None
+            self.failed += answer["error"] is not None
+            self.drift.add(answer)
             yield answer
+
+    def tell(self) -> None:
+        if self.drift.answers >= LEAST_ANSWERS:
+            log.info("%s", self.drift.summary())
+        if self.failed:
+            log.warning("%s failed; the error column says why.", count(self.failed, "input"))
 
 
 def predict_to_table(
@@ -37,31 +50,50 @@ def predict_to_table(
     annotate: str | None = None,
 ) -> Tally:
     """Write CSV or JSON to `out`, or to standard output."""
-    loaded, tally = load(model), Tally()
-    target = Path(out) if out else None
-    if target and (target.is_dir() or target.suffix.lower() == ".onnx"):
-        raise SortalError(f"--out is {out}; it must name a file such as answers.csv.")
-    answers = tally.watch(stream(loaded, inputs, sort_into, annotate))
-    if target or not sys.stdout.isatty():
-        answers = progress(answers, "Predicting")
+    loaded = load(model)
+    spec, tally = loaded.card.input, Tally(Drift(loaded.card))
     top = min(top, len(loaded.classes))
-    with atomic_text(target) if target else nullcontext(sys.stdout) as sink:
-        if as_json or (target and target.suffix.lower() == ".json"):
-            _write_json(sink, (answer.to_dict(top, probabilities) for answer in answers))
+
+    def answer_all(examples: Iterator[Example]) -> Iterator[Answer]:
+        return (one.to_dict(top, probabilities) for one in answer_examples(loaded, examples, sort_into))
+
+    with ExitStack() as stack:
+        if out is None:
+            sink, answers = sys.stdout, answer_all(spec.examples(inputs))
         else:
-            _write_table(
-                sink,
-                answers,
-                loaded.card.input.details,
-                top,
-                loaded.classes if probabilities else [],
-            )
-    if tally.failed:
-        log.warning("%s failed; the error column says why.", count(tally.failed, "input"))
+            target = _checked_target(out)
+            as_json = as_json or target.suffix.lower() == ".json"
+            journal = target.with_name(f"{target.name}.partial")
+            stack.enter_context(locked(target.with_name(f".{target.name}.lock"), target))
+            stack.push(lambda failure, *_: None if failure else journal.unlink())
+            sink = stack.enter_context(atomic_text(target))
+            job = repr((loaded.card.to_json(), top, probabilities, sort_into))
+            answers = journalled(journal, job, spec.examples(inputs), answer_all)
+        answers = tally.watch(with_annotations(loaded, answers, annotate))
+        if out or not sys.stdout.isatty():
+            answers = progress(answers, "Predicting", _count(loaded, inputs))
+        if as_json:
+            _write_json(sink, answers)
+        else:
+            _write_table(sink, answers, spec.details, top, loaded.classes if probabilities else [])
+    tally.tell()
     return tally
 
 
-def _write_json(sink: IO[str], answers: Iterable[dict[str, Any]]) -> None:
+def _checked_target(out: str) -> Path:
+    target = Path(out).expanduser()
+    if target.is_dir() or target.suffix.lower() == ".onnx":
+        raise SortalError(f"--out is {out}; it must name a file such as answers.csv.")
+    return target
+
+
+def _count(model: Model, inputs: list[str]) -> int | None:
+    """The number of answers to come, where listing the files tells it."""
+    spec = model.card.input
+    return None if spec.kind == "signal" or spec.details else sum(1 for _ in spec.examples(inputs))
+
+
+def _write_json(sink: IO[str], answers: Iterable[Answer]) -> None:
     sink.write("[")
     for place, answer in enumerate(answers):
         sink.write((",\n" if place else "\n") + json.dumps(answer, ensure_ascii=False))
@@ -69,19 +101,14 @@ def _write_json(sink: IO[str], answers: Iterable[dict[str, Any]]) -> None:
 
 
 def _write_table(
-    sink: IO[str],
-    answers: Iterable[Prediction],
-    details: tuple[str, ...],
-    top: int,
-    classes: list[str],
+    sink: IO[str], answers: Iterable[Answer], details: tuple[str, ...], top: int, classes: list[str]
 ) -> None:
     ranked = [f"{name}_{rank}" for rank in range(1, top + 1) for name in ("label", "probability")]
     rows = (
         [
-            *(getattr(answer, name) for name in COLUMNS),
-            *answer.details.values(),
-            *([cell for pair in answer.top(top) for cell in pair] or [""] * len(ranked)),
-            *(answer.probabilities.get(name) for name in classes),
+            *(answer[name] for name in (*COLUMNS, *details)),
+            *([cell for one in answer.get("top", ()) for cell in one.values()] or [""] * len(ranked)),
+            *(answer["probabilities"].get(name) for name in classes),
         ]
         for answer in answers
     )

@@ -1,6 +1,6 @@
 """Loading a model and predicting. Nothing here imports what only training needs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -32,36 +32,41 @@ def predict(
     which each record's beats are written as WFDB annotations.
     """
     loaded = load(model)
-    return Predictions(list(stream(loaded, inputs, sort_into, annotate)), loaded.classes)
+    answers = list(answer_examples(loaded, loaded.card.input.examples(inputs), sort_into))
+    for _ in with_annotations(loaded, (answer.to_dict() for answer in answers), annotate):
+        pass
+    return Predictions(answers, loaded.classes)
 
 
-def stream(
-    model: Model, inputs: Any, sort_into: PathLike | None, annotate: PathLike | None
-) -> Iterator[Prediction]:
-    if annotate is not None and model.card.input.reader != "beats":
+def with_annotations(
+    model: Model, answers: Iterator[dict[str, Any]], folder: PathLike | None
+) -> Iterator[dict[str, Any]]:
+    """Pass answers on, and write each record's beats once it is through."""
+    if folder is None:
+        yield from answers
+        return
+    if model.card.input.reader != "beats":
         raise SortalError("--annotate needs a model that was trained on the beats of records.")
-    answers = model.stream(inputs) if sort_into is None else _sorting(model, inputs, sort_into)
-    return answers if annotate is None else _annotating(answers, Path(annotate).expanduser())
-
-
-def _annotating(answers: Iterator[Prediction], folder: Path) -> Iterator[Prediction]:
-    make_output_folder(folder)
-    for path, of_record in groupby(answers, lambda answer: answer.path):
+    make_output_folder(folder := Path(folder).expanduser())
+    for path, of_record in groupby(answers, lambda answer: answer["path"]):
         samples, labels = [], []
         for answer in of_record:
-            if answer.label is not None:
-                samples.append(answer.details["sample"])
-                labels.append(answer.label)
+            if answer["label"] is not None:
+                samples.append(answer["sample"])
+                labels.append(answer["label"])
             yield answer
         if samples:
-            save_beside_others(
-                encode_annotations(samples, labels), folder, f"{Path(path).stem}.sortal"
-            )
+            content = encode_annotations(samples, labels)
+            save_beside_others(content, folder, f"{Path(path).stem}.sortal")
 
 
-def _sorting(model: Model, inputs: Any, sort_into: PathLike) -> Iterator[Prediction]:
-    # Listed first, or copies made inside an input folder would be met and sorted again.
-    examples = list(model.card.input.examples(inputs))
+def answer_examples(
+    model: Model, examples: Iterable[Example], sort_into: PathLike | None
+) -> Iterator[Prediction]:
+    if sort_into is None:
+        yield from (model.answer(*result) for result in model.run_all(examples))
+        return
+    examples = list(examples)  # Or copies made inside an input folder would be sorted again.
     root = Path(sort_into).expanduser()
     make_output_folder(root)
     folders = dict(zip(model.classes, distinct_file_names(model.classes), strict=True))

@@ -18,6 +18,7 @@ from sortal.model.signal_specs import cut_records
 from sortal.report.run_report import run_report
 from sortal.report.summary import audit_lines, score_lines
 from sortal.runs.folder import RunFolder
+from sortal.runs.mistakes import worst_mistakes
 from sortal.runs.outputs import metrics_json, write_tables
 from sortal.runs.records import Record
 from sortal.workers import log
@@ -88,12 +89,14 @@ def finish_run(record: Record, model: bytes | None, folder: RunFolder, *, pictur
         log.warning("Left out %s: %s.", example.name, cause)
     if len(unreadable) > _MOST_NAMED:
         log.warning("Left out %s more; findings.csv names them.", len(unreadable) - _MOST_NAMED)
-    report = run_report(record, pictures=pictures)
     with writing_to(folder.path):
-        write_tables(record, folder.draft)
-        (folder.draft / "report.html").write_text(report, encoding="utf-8")
+        mistakes = []
         if model is not None:
             (folder.draft / MODEL_FILE).write_bytes(model)
+            mistakes = worst_mistakes(record, folder.draft / MODEL_FILE if pictures else None)
+        write_tables(record, folder.draft)
+        report = run_report(record, mistakes, pictures=pictures)
+        (folder.draft / "report.html").write_text(report, encoding="utf-8")
         folder.publish()
     findings = [finding for found in record.findings.values() for finding in found]
     return Run(folder.path, _summary(record, folder.path), metrics_json(record), findings)

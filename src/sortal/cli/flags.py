@@ -63,6 +63,12 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, default=0, metavar="N", help="for splits and training (default 0)")
 
 
+def add_address(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--port", type=int, default=8000, help="0 takes a free one (default 8000)")
+    parser.add_argument("--host", default="127.0.0.1", help="any other address needs a token")
+    parser.add_argument("--token", help="what clients must send; or set SORTAL_TOKEN")
+
+
 def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set",

@@ -2,6 +2,10 @@
 
 import logging
 import re
+import sys
+from typing import Any
+
+from sortal.files import write_csv
 
 
 def printable(text: str) -> str:
@@ -11,6 +15,12 @@ def printable(text: str) -> str:
 
 def show(result: object) -> None:
     print(printable(str(result)))
+
+
+def show_rows(rows: list[dict[str, Any]]) -> int:
+    """Print CSV, and give the exit status: 1 if a row has an error."""
+    write_csv(sys.stdout, list(rows[0]), (list(row.values()) for row in rows))
+    return int(any(row["error"] for row in rows))
 
 
 class PrintableFormatter(logging.Formatter):

@@ -13,7 +13,7 @@ from PIL import Image
 from sortal.data.dataset import Dataset, Example, Kind, Part, with_relative_names
 from sortal.data.labels import clean_label, merge_spellings, part_named, plain_word, split_labels
 from sortal.data.signals import array_signal, with_usual_channels
-from sortal.data.sources import Source, Unavailable
+from sortal.data.sources import Recorded, Source, Unavailable
 from sortal.data.tables import Table, cell_text
 from sortal.errors import SortalError, some
 from sortal.files import display_name
@@ -29,7 +29,7 @@ def as_example(value: Any, position: int) -> Example:
     if isinstance(value, str | os.PathLike):
         return Example(display_name(value), Path(value))
     source: Source
-    if isinstance(value, bytes | Image.Image):
+    if isinstance(value, bytes | Image.Image | Recorded):
         source = value
     elif hasattr(value, "__array__") or isinstance(value, list | tuple):
         source = np.asarray(value)

@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageErr
 
 from sortal.data.depth import Levels, deep_samples, own_levels, to_bytes
 from sortal.data.sources import Content
-from sortal.errors import UnreadableError
+from sortal.errors import TOO_LARGE, UnreadableError
 
 MAX_PIXELS = 260_000_000
 BACKGROUND = "white"
@@ -141,7 +141,7 @@ def _naming_damage() -> Iterator[None]:
 
 
 def _too_large() -> UnreadableError:
-    return UnreadableError(f"larger than the limit of {MAX_PIXELS // 10**6} megapixels")
+    return UnreadableError(f"{TOO_LARGE} {MAX_PIXELS // 10**6} megapixels")
 
 
 def _check_size(width: int, height: int) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sortal.data.sources import Source, Unavailable
+from sortal.data.sources import Recorded, Source, Unavailable
 from sortal.errors import UnreadableError, needing_extra, some
 
 HEADER_SUFFIX = ".hea"
@@ -100,6 +100,32 @@ class Record:
         }
         rhythms = [(at, note.strip("(\0 ")) for at, _, note in marks if note.startswith("(")]
         return Annotations(np.array(list(beats), dtype=int), list(beats.values()), rhythms)
+
+
+class MemoryRecord(Record):
+    """Its leads have no names, and are taken in the model's order."""
+
+    def __init__(self, recorded: Recorded) -> None:
+        self._samples = np.atleast_2d(np.asarray(recorded.samples, dtype=float))
+        self.rate, self.length = recorded.rate, self._samples.shape[-1]
+        if self._samples.ndim != 2 or self.length < 2 or not 1 <= self.rate <= 1e6:
+            raise UnreadableError("give samples as (leads, steps), and their rate in Hz")
+
+    def channels(self, leads: Sequence[str]) -> list[int]:
+        if len(leads) != len(self._samples):
+            raise UnreadableError(f"has {len(self._samples)} leads; the model takes {some(leads, 15)}")
+        return list(range(len(leads)))
+
+    def read(self, channels: list[int], start: int, stop: int) -> np.ndarray:
+        part = self._samples[channels, start:stop]
+        return np.where(abs(part) < 1e30, part, np.nan)
+
+    def annotations(self, suffix: str) -> None:
+        return None
+
+
+def open_record(source: Source) -> Record:
+    return MemoryRecord(source) if isinstance(source, Recorded) else Record(source)
 
 
 def encode_annotations(samples: list[int], labels: list[str]) -> bytes:

@@ -11,7 +11,7 @@ from typing import TypeAlias
 import numpy as np
 from PIL import Image
 
-from sortal.errors import UnreadableError
+from sortal.errors import TOO_LARGE, UnreadableError
 
 MAX_FILE_BYTES = 2 * 2**30
 
@@ -43,16 +43,24 @@ class Signal:
     """Numbers that go with it, such as a beat's R-R intervals."""
 
 
+@dataclass(frozen=True)
+class Recorded:
+    """A recording in memory, for a model that cuts records: (leads, steps) at `rate` Hz."""
+
+    samples: np.ndarray
+    rate: float
+
+
 FileSource: TypeAlias = Path | ZipMember | bytes
 Content: TypeAlias = bytes | np.ndarray | Image.Image
-Source: TypeAlias = Path | ZipMember | Unavailable | Signal | Content
+Source: TypeAlias = Path | ZipMember | Unavailable | Signal | Recorded | Content
 
 
 def read_content(source: Source) -> Content:
     """A file's bytes; what is in memory already comes back as it is."""
     if isinstance(source, Unavailable):
         raise UnreadableError(source.cause)
-    if isinstance(source, Signal):
+    if isinstance(source, Signal | Recorded):
         raise UnreadableError("a signal, where a picture is needed")
     return read_bytes(source) if isinstance(source, Path | ZipMember) else source
 
@@ -80,7 +88,7 @@ def read_bytes(source: FileSource) -> bytes:
 
 def _check_size(size: int) -> None:
     if size > MAX_FILE_BYTES:
-        raise UnreadableError(f"larger than the limit of {MAX_FILE_BYTES // 2**30} GB for a file")
+        raise UnreadableError(f"{TOO_LARGE} {MAX_FILE_BYTES // 2**30} GB for a file")
 
 
 def digest(content: Content) -> bytes:

@@ -11,8 +11,9 @@ import numpy as np
 
 from sortal.data.dataset import LABEL_SEPARATOR, Example
 from sortal.data.sources import read_bytes
-from sortal.errors import SortalError, UnreadableError
+from sortal.errors import SortalError, UnreadableError, some
 from sortal.model.card import FORMAT_VERSION, METADATA_KEY, Card
+from sortal.model.explanations import Explanation, evidence_heat, occlusion_heat
 from sortal.model.predictions import Prediction, Predictions
 from sortal.model.runtime import Feeds, Outputs, open_session, run_examples, run_feeds
 from sortal.workers import batches, parallel_map
@@ -39,6 +40,7 @@ class Model:
             raise SortalError(f"{self.path} {_why_not_loadable(serialized, error)}") from error
         self.card = _read_card(self._session.get_modelmeta().custom_metadata_map, self.path)
         self.outputs = [output.name for output in self._session.get_outputs()]
+        self.input_shapes = {one.name: one.shape for one in self._session.get_inputs()}
 
     def __repr__(self) -> str:
         return f"Model({str(self.path)!r}, {self.card.method}, {len(self.classes)} classes)"
@@ -55,6 +57,34 @@ class Model:
         """Like `predict`, an answer at a time, in flat memory."""
         for example, outputs in self.run_all(self.card.input.examples(inputs)):
             yield self.answer(example, outputs)
+
+    def explain(self, inputs: Any, label: str | None = None) -> list[Explanation]:
+        """For each input, its answer and a heat map of what speaks for it, or for `label`."""
+        return list(self.explanations(self.card.input.examples(inputs), label))
+
+    def explanations(self, examples: Iterable[Example], label: str | None) -> Iterator[Explanation]:
+        self.require_class(label)
+        return parallel_map(lambda example: self.explain_one(example, label), examples)
+
+    def require_class(self, label: str | None) -> None:
+        if label is not None and label not in self.classes:
+            raise SortalError(f"The label is {label!r}; choose from {some(self.classes, 12)}.")
+
+    def explain_one(self, example: Example, label: str | None = None) -> Explanation:
+        try:
+            feeds, shown = self.card.input.read_to_show(example)
+        except UnreadableError as error:
+            return Explanation(self.answer(example, error))
+        has_evidence = "evidence" in self.outputs
+        outputs = self.run(feeds, [*ANSWER_OUTPUTS, *["evidence"] * has_evidence])
+        prediction, multi_label = self.answer(example, outputs), self.card.multi_label
+        label = label or max(prediction.labels, key=prediction.probabilities.__getitem__)
+        index = self.classes.index(label)
+        if has_evidence:
+            heat = evidence_heat(outputs["evidence"], index, multi_label=multi_label)
+        else:
+            heat = occlusion_heat(lambda one: self.run(one)["probabilities"], feeds, index, multi_label)
+        return Explanation(prediction, label, heat, shown)
 
     def run_all(
         self, examples: Iterable[Example], names: Sequence[str] = ANSWER_OUTPUTS

@@ -12,7 +12,7 @@ import scipy
 
 from sortal.cues import beats as cues
 from sortal.data.dataset import Example
-from sortal.data.records import Annotations, Record
+from sortal.data.records import Annotations, Record, open_record
 from sortal.data.signals import MAX_SIGNAL_VALUES, as_signal
 from sortal.data.sources import Signal, Unavailable
 from sortal.errors import UnreadableError
@@ -74,7 +74,7 @@ class Cutting:
     def cut(self, whole: Example, *, labelled: bool) -> Iterator[Example]:
         """Each example's columns say where it lies. What cannot be used comes with its cause."""
         try:
-            record = Record(whole.source)
+            record = open_record(whole.source)
             marks = record.annotations(self.annotations)
             needs_marks = self.unit == "beat" or (self.unit == "window" and not whole.labels)
             if labelled and needs_marks and marks is None:

@@ -18,7 +18,7 @@ from sortal.data.records import HEADER_SUFFIX, Record
 from sortal.data.signal_files import parse_signal_file, require_step
 from sortal.data.signal_tables import PEEK_ROWS, SIGNAL_SUFFIXES, Expected, read_signal_rows
 from sortal.data.signals import array_signal, with_channels
-from sortal.data.sources import Signal, Unavailable, ZipMember, read_bytes
+from sortal.data.sources import Recorded, Signal, Unavailable, ZipMember, read_bytes
 from sortal.data.tables import read_rows
 from sortal.errors import SortalError, UnreadableError
 from sortal.model.recordings import Cutting
@@ -64,6 +64,10 @@ class SignalSpec:
                     )
                 else:
                     yield from self.cutting.cut(replace(example, source=header), labelled=False)
+            elif isinstance(source, Recorded) and self.cutting:
+                yield from self.cutting.cut(example, labelled=False)
+            elif isinstance(source, Recorded):
+                yield replace(example, source=array_signal(source.samples))
             elif isinstance(source, Path | ZipMember | bytes):
                 yield from self._from_table(example.name, source)
             elif isinstance(source, Unavailable | Signal):
@@ -103,6 +107,10 @@ class SignalSpec:
     def read(self, example: Example) -> dict[str, np.ndarray]:
         return {"signal": self.signal(example).samples[None]}
 
+    def read_to_show(self, example: Example) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        feeds = self.read(example)  # A beat's further channels are derived from its leads.
+        return feeds, feeds["signal"][0, : len(self.cutting.leads) if self.cutting else None]
+
 
 @dataclass(frozen=True, kw_only=True)
 class BeatsSpec(SignalSpec):
@@ -113,7 +121,7 @@ class BeatsSpec(SignalSpec):
     def read(self, example: Example) -> dict[str, np.ndarray]:
         if isinstance(example.source, Signal) and example.source.context is not None:
             return super().read(example) | {"context": example.source.context[None]}
-        raise UnreadableError(getattr(example.source, "cause", "this model reads WFDB records"))
+        raise UnreadableError(getattr(example.source, "cause", "this model reads WFDB records, or samples with their rate"))
 
 
 def _header_of(path: Path) -> Path | None:

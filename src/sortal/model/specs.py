@@ -38,6 +38,9 @@ class InputSpec(Protocol):
     def read(self, example: Example) -> Feeds:
         """The graph's inputs for one example. Raises UnreadableError."""
 
+    def read_to_show(self, example: Example) -> tuple[Feeds, np.ndarray]:
+        """The same, with the pixels or samples that a person would know the example by."""
+
 
 @dataclass(frozen=True)
 class PictureSpec:
@@ -63,7 +66,11 @@ class PictureSpec:
         return {"picture": picture.pixels}
 
     def read(self, example: Example) -> Feeds:
-        return self.feeds(self.decode(picture_content(example)))
+        return self.read_to_show(example)[0]
+
+    def read_to_show(self, example: Example) -> tuple[Feeds, np.ndarray]:
+        picture = self.decode(picture_content(example))
+        return self.feeds(picture), picture.pixels
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,11 @@ from sortal.report import data_views, score_views
 from sortal.report.page import render
 from sortal.report.summary import audit_lines, score_lines
 from sortal.report.thumbnails import Thumbnails
+from sortal.runs.mistakes import Mistake
 from sortal.runs.records import Record
 
 
-def run_report(record: Record, *, pictures: bool = True) -> str:
+def run_report(record: Record, mistakes: list[Mistake], *, pictures: bool = True) -> str:
     survey = record.survey
     classes = data_views.class_rows(survey)
     if survey.dataset.kind == "picture":
@@ -19,6 +20,7 @@ def run_report(record: Record, *, pictures: bool = True) -> str:
     return render(
         "run.html",
         record=record,
+        mistakes=mistakes,
         dataset=survey.dataset,
         scored=record.scored,
         score_lines=score_lines(record),

@@ -13,7 +13,6 @@ from sortal.runs.records import Record, Scored
 MOST_CLASSES_LISTED = 60
 MOST_CLASSES_IN_MATRIX = 30
 MOST_CURVES = 12
-MOST_MISTAKES = 24
 _OVERFITTING_GAP = 0.1
 
 FIGURES = {
@@ -133,12 +132,6 @@ def learning_chart(curve: list[tuple[int, Estimate]]) -> Chart:
         [Series(sizes, values, style="marked", band=(low, high))],
         f"{step}. {verdict}",
     )
-
-
-def worst_mistakes(scored: Scored) -> np.ndarray:
-    """Positions among the scored rows, the most confident first."""
-    wrong = np.flatnonzero(~scored.right)
-    return wrong[np.argsort(-scored.answers.confidence[wrong], kind="stable")][:MOST_MISTAKES]
 
 
 def training_charts(record: Record) -> list[Chart]:

@@ -4,6 +4,7 @@ import numpy as np
 from markupsafe import Markup
 
 from sortal.features.survey import Survey
+from sortal.model.explanations import Explanation, encode
 from sortal.report.charts import waveform
 from sortal.report.page import data_address
 
@@ -28,8 +29,14 @@ class Thumbnails:
                 waveform(look.preview[: self._channels])
             )
         # The preview is squeezed to a square; the page gives it back its shape.
-        longer = max(look.facts["width"], look.facts["height"])
-        width, height = (f"{100 * look.facts[side] / longer:.0f}" for side in ("width", "height"))
-        return Markup(
-            '<span class="thumb"><img alt="" style="width:{}%;height:{}%" src="{}"></span>'
-        ).format(width, height, data_address(look.preview))
+        return _framed(look.preview, look.facts["width"], look.facts["height"])
+
+    def explained(self, explanation: Explanation) -> Markup:
+        overlay = explanation.overlay(160)
+        return _framed(encode(overlay), *overlay.size)
+
+
+def _framed(jpeg: bytes, width: int, height: int) -> Markup:
+    shares = (f"{100 * side / max(width, height):.0f}" for side in (width, height))
+    frame = Markup('<span class="thumb"><img alt="" style="width:{}%;height:{}%" src="{}"></span>')
+    return frame.format(*shares, data_address(jpeg))

@@ -11,7 +11,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from sortal.errors import SortalError
-from sortal.files import OUTPUT_MARKER, link_or_copy, make_output_folder, writing_to
+from sortal.files import OUTPUT_MARKER, link_or_copy, locked, make_output_folder, writing_to
 from sortal.workers import log
 
 RUN_FILES = ("model.onnx", "metrics.json", "predictions.csv", "findings.csv", "report.html")
@@ -64,21 +64,13 @@ def open_run_folder(out: str | os.PathLike[str]) -> Iterator[RunFolder]:
         make_output_folder(folder.path)
         if shutil.disk_usage(folder.path).free < _LEAST_FREE_BYTES:
             raise SortalError(f"The disk that holds {folder.path} is full. Make room there.")
-        lock = FileLock(folder.path / ".lock")
+    with locked(folder.path / ".lock", folder.path):
         try:
-            lock.acquire(blocking=False)
-        except Timeout as error:
-            raise SortalError(
-                f"Another run is writing to {folder.path}. Wait for it, or choose another --out."
-            ) from error
-    try:
-        with writing_to(folder.path):
-            shutil.rmtree(folder.draft, ignore_errors=True)  # Left by a run that was killed.
-            folder.draft.mkdir()
-        yield folder
-    finally:
-        shutil.rmtree(folder.draft, ignore_errors=True)
-        lock.release()
-        with suppress(OSError):
+            with writing_to(folder.path):
+                shutil.rmtree(folder.draft, ignore_errors=True)  # Left by a run that was killed.
+                folder.draft.mkdir()
+            yield folder
+        finally:
+            shutil.rmtree(folder.draft, ignore_errors=True)
             if not existed and {p.name for p in folder.path.iterdir()} <= {OUTPUT_MARKER, ".lock"}:
-                shutil.rmtree(folder.path)
+                shutil.rmtree(folder.path, ignore_errors=True)

@@ -1,0 +1,1 @@
+"""The local web servers, with the guards that they share. They need the serve extra."""
