@@ -267,7 +267,7 @@ def test_the_dinov2_graph_matches_timm():
 
 
 def test_without_torch_the_default_works_and_the_rest_names_the_extra(photos, tmp_path):
-    script = "import sys; sys.modules['torch'] = None; from sortal.cli.main import main; sys.exit(main())"
+    script = "import sys; sys.modules['torch'] = None; import sortal.__main__"
     command = [sys.executable, "-c", script, "train", photos, "--out", tmp_path, "--set", "size=56"]
     assert subprocess.run(command, capture_output=True).returncode == 0
     done = subprocess.run([*command, "--method", "del"], capture_output=True, text=True)

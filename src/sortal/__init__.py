@@ -11,20 +11,33 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
-    from sortal.model.model import Model as Model
-    from sortal.data.sources import Recorded as Recorded
-    from sortal.errors import SortalError as SortalError
     from sortal.api.auditing import audit as audit
+    from sortal.api.explaining import explain as explain
+    from sortal.api.prediction import load as load
+    from sortal.api.prediction import predict as predict
     from sortal.api.timing import bench as bench
     from sortal.api.training import demo as demo
     from sortal.api.training import evaluate as evaluate
-    from sortal.api.explaining import explain as explain
-    from sortal.api.prediction import load as load
     from sortal.api.training import methods as methods
-    from sortal.api.prediction import predict as predict
     from sortal.api.training import train as train
+    from sortal.data.sources import Recorded as Recorded
+    from sortal.errors import SortalError as SortalError
+    from sortal.model.model import Model as Model
 
-_HOMES = {'Model': 'model.model', 'Recorded': 'data.sources', 'SortalError': 'errors', 'audit': 'api.auditing', 'bench': 'api.timing', 'demo': 'api.training', 'evaluate': 'api.training', 'explain': 'api.explaining', 'load': 'api.prediction', 'methods': 'api.training', 'predict': 'api.prediction', 'train': 'api.training',}
+_HOMES = {
+    "Model": "model.model",
+    "Recorded": "data.sources",
+    "SortalError": "errors",
+    "audit": "api.auditing",
+    "bench": "api.timing",
+    "demo": "api.training",
+    "evaluate": "api.training",
+    "explain": "api.explaining",
+    "load": "api.prediction",
+    "methods": "api.training",
+    "predict": "api.prediction",
+    "train": "api.training",
+}
 __all__ = list(_HOMES)
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 
-
 TOO_LARGE = "larger than the limit of"
 """How the cause begins for an input that is refused for its size."""
 

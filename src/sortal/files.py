@@ -1,12 +1,12 @@
 """Writing files safely: whole or not at all, never over another, and inert in spreadsheets."""
 
 import csv
+import io
 import itertools
 import os
 import re
 import shutil
 import unicodedata
-import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -51,6 +51,8 @@ def atomic_text(path: Path) -> Iterator[IO[str]]:
         try:
             with draft.open("w", encoding="utf-8", newline="") as stream:
                 yield stream
+                stream.flush()
+                os.fsync(stream.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
@@ -103,10 +105,17 @@ def write_csv(stream: IO[str], header: Sequence[str], rows: Iterable[Sequence[An
         writer.writerow([_format_cell(value) for value in row])
 
 
+def csv_text(rows: Sequence[dict[str, Any]]) -> str:
+    """Rows that all have the first one's keys."""
+    text = io.StringIO()
+    write_csv(text, list(rows[0]), (list(row.values()) for row in rows))
+    return text.getvalue()
+
+
 def _format_cell(value: Any) -> Any:
     if isinstance(value, bool):
         return str(value).lower()
-    return f"{value:.8g}" if isinstance(value, float) else quote_cell(value)
+    return f"{value:.9g}" if isinstance(value, float) else quote_cell(value)
 
 
 def safe_file_name(text: str) -> str:

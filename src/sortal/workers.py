@@ -48,7 +48,7 @@ def parallel_map(work: Callable[[Item], Result], items: Iterable[Item]) -> Itera
     try:
         for item in itertools.chain(first, items):
             waiting.append(pool.submit(work, item))
-            if len(waiting) > 8 * usable_cores():
+            while waiting and (len(waiting) > 8 * usable_cores() or waiting[0].done()):
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()

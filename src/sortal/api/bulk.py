@@ -5,19 +5,19 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-from sortal.api.journal import Answer, journalled
-from sortal.api.prediction import answer_examples, load, with_annotations
+from sortal.api.journal import journalled
+from sortal.api.prediction import answer_examples, load, with_side_files
 from sortal.data.dataset import Example
 from sortal.errors import SortalError, count
 from sortal.files import atomic_text, locked, write_csv
 from sortal.model.drift import LEAST_ANSWERS, Drift
 from sortal.model.model import Model
-from sortal.model.predictions import COLUMNS
+from sortal.model.predictions import COLUMNS, Answer
 from sortal.workers import log, progress
-
 
 
 @dataclass
@@ -48,18 +48,23 @@ def predict_to_table(
     probabilities: bool = False,
     sort_into: str | None = None,
     annotate: str | None = None,
+    map_into: str | None = None,
+    **reading: Any,
 ) -> Tally:
     """Write CSV or JSON to `out`, or to standard output."""
-    loaded = load(model)
+    loaded = load(model).reading(inputs, **reading)
     spec, tally = loaded.card.input, Tally(Drift(loaded.card))
     top = min(top, len(loaded.classes))
 
     def answer_all(examples: Iterator[Example]) -> Iterator[Answer]:
-        return (one.to_dict(top, probabilities) for one in answer_examples(loaded, examples, sort_into))
+        return (
+            one.to_dict(top, probabilities) for one in answer_examples(loaded, examples, sort_into)
+        )
 
     with ExitStack() as stack:
         if out is None:
-            sink, answers = sys.stdout, answer_all(spec.examples(inputs))
+            sink: IO[str] = sys.stdout
+            answering: Any = answer_all
         else:
             target = _checked_target(out)
             as_json = as_json or target.suffix.lower() == ".json"
@@ -68,8 +73,8 @@ def predict_to_table(
             stack.push(lambda failure, *_: None if failure else journal.unlink())
             sink = stack.enter_context(atomic_text(target))
             job = repr((loaded.card.to_json(), top, probabilities, sort_into))
-            answers = journalled(journal, job, spec.examples(inputs), answer_all)
-        answers = tally.watch(with_annotations(loaded, answers, annotate))
+            answering = partial(journalled, journal, job, answer_all=answer_all)
+        answers = tally.watch(with_side_files(loaded, inputs, answering, annotate, map_into))
         if out or not sys.stdout.isatty():
             answers = progress(answers, "Predicting", _count(loaded, inputs))
         if as_json:
@@ -77,6 +82,8 @@ def predict_to_table(
         else:
             _write_table(sink, answers, spec.details, top, loaded.classes if probabilities else [])
     tally.tell()
+    if "left" in spec.details and map_into is None:
+        log.info("For each picture's cover, its overlay and GeoJSON, add --map DIR.")
     return tally
 
 
@@ -107,7 +114,10 @@ def _write_table(
     rows = (
         [
             *(answer[name] for name in (*COLUMNS, *details)),
-            *([cell for one in answer.get("top", ()) for cell in one.values()] or [""] * len(ranked)),
+            *(
+                [cell for one in answer.get("top", ()) for cell in one.values()]
+                or [""] * len(ranked)
+            ),
             *(answer["probabilities"].get(name) for name in classes),
         ]
         for answer in answers

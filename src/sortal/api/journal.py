@@ -7,13 +7,12 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-
 from sortal.data.dataset import Example
 from sortal.data.sources import Signal, ZipMember
+from sortal.data.tiles import Crop
 from sortal.files import writing_to
+from sortal.model.predictions import Answer
 from sortal.workers import log
-
-Answer = dict[str, Any]
 
 
 def journalled(
@@ -56,7 +55,8 @@ def journalled(
 
 def _stamp(example: Example) -> list[Any]:
     """Differs if the input does."""
-    source, stamp = example.source, [example.name, *example.columns.values()]
+    source = example.source.whole if isinstance(example.source, Crop) else example.source
+    stamp = [example.name, *example.columns.values()]
     if isinstance(source, Path) and source.exists():
         return [*stamp, source.stat().st_size, source.stat().st_mtime_ns]
     if isinstance(source, ZipMember):

@@ -1,6 +1,7 @@
 """Loading a model and predicting. Nothing here imports what only training needs."""
 
-from collections.abc import Iterable, Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from sortal.data.sources import ZipMember, read_bytes
 from sortal.errors import SortalError, UnreadableError
 from sortal.files import PathLike, distinct_file_names, make_output_folder, save_beside_others
 from sortal.model.model import Model
-from sortal.model.predictions import Prediction, Predictions
+from sortal.model.predictions import Answer, Prediction, Predictions
 
 
 def load(model: Model | PathLike) -> Model:
@@ -25,29 +26,48 @@ def predict(
     *,
     sort_into: PathLike | None = None,
     annotate: PathLike | None = None,
+    map_into: PathLike | None = None,
+    **reading: Any,
 ) -> Predictions:
-    """Classify inputs.
+    """Classify inputs. `reading` is as for `Model.reading`; the others name folders.
 
-    `sort_into` is a folder in which each file is copied under its label. `annotate` is one in
-    which each record's beats are written as WFDB annotations.
+    In `sort_into`, each file is copied under its label. In `annotate`, each record's beats are
+    written as WFDB annotations. In `map_into` go tiled pictures' overlays, cover and GeoJSON.
     """
-    loaded = load(model)
-    answers = list(answer_examples(loaded, loaded.card.input.examples(inputs), sort_into))
-    for _ in with_annotations(loaded, (answer.to_dict() for answer in answers), annotate):
-        pass
-    return Predictions(answers, loaded.classes)
+    loaded, kept = load(model).reading(inputs, **reading), []
+
+    def answer_all(examples: Iterator[Example]) -> Iterator[Answer]:
+        for prediction in answer_examples(loaded, examples, sort_into):
+            kept.append(prediction)
+            yield prediction.to_dict()
+
+    deque(with_side_files(loaded, inputs, answer_all, annotate, map_into), maxlen=0)
+    return Predictions(kept, loaded.classes)
 
 
-def with_annotations(
-    model: Model, answers: Iterator[dict[str, Any]], folder: PathLike | None
-) -> Iterator[dict[str, Any]]:
-    """Pass answers on, and write each record's beats once it is through."""
-    if folder is None:
-        yield from answers
-        return
+def with_side_files(
+    model: Model,
+    inputs: Any,
+    answer_all: Callable[[Iterator[Example]], Iterator[Answer]],
+    annotate: PathLike | None,
+    map_into: PathLike | None,
+) -> Iterator[Answer]:
+    """The answers, with annotations and maps written as they pass."""
+    examples = model.card.input.examples(inputs)
+    if map_into is not None:
+        from sortal.api.mapping import Mapper
+
+        mapper = Mapper(model, map_into)
+        return mapper.draw(answer_all(mapper.note(examples)))
+    if annotate is None:
+        return answer_all(examples)
     if model.card.input.reader != "beats":
         raise SortalError("--annotate needs a model that was trained on the beats of records.")
-    make_output_folder(folder := Path(folder).expanduser())
+    return _annotating(answer_all(examples), Path(annotate).expanduser())
+
+
+def _annotating(answers: Iterator[Answer], folder: Path) -> Iterator[Answer]:
+    make_output_folder(folder)
     for path, of_record in groupby(answers, lambda answer: answer["path"]):
         samples, labels = [], []
         for answer in of_record:

@@ -10,6 +10,7 @@ from sortal.checks.findings import Finding
 from sortal.data.dataset import Dataset
 from sortal.data.options import DataOptions
 from sortal.data.read import read_dataset
+from sortal.data.tiles import cut_dataset
 from sortal.errors import SortalError, count
 from sortal.files import display_name, writing_to
 from sortal.model.model import MODEL_FILE, Model
@@ -67,14 +68,14 @@ def data_options(keywords: dict[str, Any]) -> DataOptions:
 def read_and_tell(
     data: Any, options: DataOptions, labels: Any, groups: Any, model: Model | None = None
 ) -> Dataset:
-    """With a model, records are cut as they were for its training."""
+    """With a model, records and pictures are cut as they were for its training."""
     if model is not None:
         options = replace(options, kind=model.card.input.kind)
     dataset = read_dataset(data, options, labels, groups)
-    if dataset.holds_records:
-        dataset = cut_records(
-            dataset, options, getattr(model and model.card.input, "cutting", None)
-        )
+    cutting = None
+    if model is not None and model.card.input.kind == dataset.kind:
+        cutting = getattr(model.card.input, "cutting", None)
+    dataset = (cut_records if dataset.holds_records else cut_dataset)(dataset, options, cutting)
     size, classes = (
         count(len(dataset), dataset.kind),
         count(len(dataset.classes), "class", "classes"),

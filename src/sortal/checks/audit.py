@@ -12,6 +12,7 @@ from sortal.checks.outliers import find_outliers
 from sortal.checks.quality import find_poor_pictures
 from sortal.checks.shortcuts import find_shortcuts
 from sortal.checks.subjects import shared_subjects, values_of
+from sortal.data.tiles import Crop
 from sortal.evaluation.splits import join_groups
 from sortal.features.survey import Survey
 
@@ -45,6 +46,11 @@ def run_checks(survey: Survey, group: str | None) -> Audit:
         if dataset.scored_part:
             findings += shared_subjects(dataset, group, subjects)
     by_subject = number_keys(subject or None for subject in subjects)
+    if isinstance(dataset.examples[0].source, Crop):
+        pictures = [example.columns["picture"] for example in dataset.examples]
+        by_subject = join_groups(by_subject, number_keys(pictures))
+        subjects = [subject or picture for subject, picture in zip(subjects, pictures, strict=True)]
+        grouped_by = grouped_by.replace("copies", "copies, each picture's tiles", 1)
     groups = join_groups(copies.groups, by_subject)
 
     findings += find_shortcuts(survey, copies.groups)

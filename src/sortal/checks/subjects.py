@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -9,6 +10,7 @@ from scipy.spatial import KDTree
 from sortal.checks.findings import Finding
 from sortal.data.dataset import Dataset
 from sortal.data.labels import plain_word
+from sortal.data.tiles import POSITION_COLUMNS
 from sortal.errors import SortalError, count, some
 from sortal.features.survey import Survey
 
@@ -34,7 +36,11 @@ def values_of(survey: Survey, name: str, flag: str) -> list[str]:
         first_spelling: dict[str, str] = {}  # P01 and p01 are one patient.
         values = [first_spelling.setdefault(value.casefold(), value) for value in typed]
     elif name == "gps":
-        values = _sites(survey.fact("gps", None))
+        listed = ([one.columns.get(n) for n in POSITION_COLUMNS] for one in survey.dataset.examples)
+        tiles = (pair if isinstance(pair[0], float) else None for pair in listed)
+        values = _sites(
+            [own or tile for own, tile in zip(survey.fact("gps", None), tiles, strict=True)]
+        )
     elif name == "camera":
         pairs = zip(survey.fact("camera"), survey.fact("serial"), strict=True)
         values = [f"{model} {serial}".strip() for model, serial in pairs]
@@ -46,7 +52,7 @@ def values_of(survey: Survey, name: str, flag: str) -> list[str]:
     return values
 
 
-def _sites(positions: list[list[float] | None]) -> list[str]:
+def _sites(positions: list[Any]) -> list[str]:
     """Sites are numbered, because a report that gets forwarded must hold no position."""
     rows = [row for row, position in enumerate(positions) if position]
     sites = [""] * len(positions)

@@ -38,6 +38,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
         action="store_false",
         help="show no examples in the report",
     )
+    add_tiles(parser)
     add = parser.add_argument_group("reading DATA").add_argument
     add("--pattern", metavar="REGEX", help="named groups `label` and `group`, in file names")
     for name in ("path", "label", "split"):
@@ -61,6 +62,15 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     )
     add("--folds", type=int, default=5, metavar="K", help="for cross-validation (default 5)")
     add("--seed", type=int, default=0, metavar="N", help="for splits and training (default 0)")
+
+
+def add_tiles(parser: argparse.ArgumentParser, overlap: float | None = 0.0) -> None:
+    parser.add_argument(
+        "--tile", type=int, metavar="PX", help="cut pictures into tiles of this side"
+    )
+    parser.add_argument(
+        "--overlap", type=float, default=overlap, metavar="SHARE", help="of tiles, such as 0.25"
+    )
 
 
 def add_address(parser: argparse.ArgumentParser) -> None:

@@ -21,6 +21,9 @@ def add_commands(commands: flags.Commands) -> None:
     add("--probabilities", action="store_true", help="add every class's probability")
     add("--sort-into", metavar="DIR", help="copy each file into DIR/LABEL/; never overwrites")
     add("--annotate", metavar="DIR", help="write each record's beats as DIR/RECORD.sortal (WFDB)")
+    flags.add_tiles(parser, overlap=None)
+    add("--map", dest="map_into", metavar="DIR", help="write tiles' overlays, cover and GeoJSON")
+    add("--fps", type=float, help="frames a second of a video, or of camera:0 (default 1)")
 
     parser = flags.add_command(commands, "explain", _explain, "show where a model finds its answer")
     flags.add_model(parser)

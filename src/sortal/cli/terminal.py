@@ -5,7 +5,7 @@ import re
 import sys
 from typing import Any
 
-from sortal.files import write_csv
+from sortal.files import csv_text
 
 
 def printable(text: str) -> str:
@@ -19,7 +19,7 @@ def show(result: object) -> None:
 
 def show_rows(rows: list[dict[str, Any]]) -> int:
     """Print CSV, and give the exit status: 1 if a row has an error."""
-    write_csv(sys.stdout, list(rows[0]), (list(row.values()) for row in rows))
+    sys.stdout.write(csv_text(rows))
     return int(any(row["error"] for row in rows))
 
 

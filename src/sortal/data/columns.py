@@ -1,5 +1,6 @@
 """Finding a table's header, and its path, label, split and group columns."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sortal.data.dataset import Part
@@ -22,9 +23,27 @@ GROUP_NAMES = tuple(
     for suffix in ("", "s", "id")
 )
 
+BOX_COLUMNS = ("left", "top", "right", "bottom")
+
+_BOX_NAMES = (
+    BOX_COLUMNS,
+    ("xmin", "ymin", "xmax", "ymax"),
+    ("x1", "y1", "x2", "y2"),
+    ("x", "y", "width", "height"),
+    ("x", "y", "w", "h"),
+    ("left", "top", "width", "height"),
+)
 _HEADER_SEARCH_ROWS = 30
 _BLANK_MARKS = {"#N/A", "#REF!", "#VALUE!", "#NAME?"}
 _YES, _NO = {"1", "true", "yes", "1.0"}, {"0", "false", "no", "0.0", ""}
+
+
+def box_columns(names: Iterable[str]) -> list[str]:
+    """The four columns that give a box in a picture, if a table has them."""
+    spelt = {plain_word(name): name for name in names}
+    return [
+        spelt[name] for name in next((four for four in _BOX_NAMES if set(four) <= set(spelt)), ())
+    ]
 
 
 def header_position(rows: list[Row], options: DataOptions) -> int | None:
@@ -54,9 +73,12 @@ def read_annotations(table: Table, options: DataOptions, content: list[str]) -> 
     split = _choose(table, options.split_column, "--split-column", SPLIT_NAMES)
     parts = _parts(table, split, named=options.split_column is not None)
     group = table.find(GROUP_NAMES)
-    taken = {*content, split if any(parts) else None, group, options.group, options.by}
+    box = box_columns(table.header)
+    taken = {*content, *box, split if any(parts) else None, group, options.group, options.by}
     others = [name for name in table.header if name and name not in taken]
-    label = _choose(table, options.label_column, "--label-column", LABEL_NAMES)
+    label = _choose(
+        table, options.label_column, "--label-column", tuple(n for n in LABEL_NAMES if n not in box)
+    )
     if label is None and len(others) == 1:
         label = others[0]
 

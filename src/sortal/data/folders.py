@@ -12,6 +12,10 @@ from sortal.errors import SortalError, count, some
 _Located = list[tuple[tuple[str, ...], Entry]]
 """Files, each with the folders that lead to it and have no meaning yet."""
 
+_CARD_FOLDER = re.compile(
+    r"\d{3}(MEDIA|CANON|GOPRO|APPLE|ANDRO|MSDCF|OLYMP|NIKON|_PANA|_FUJI|_\d{4})"
+)
+"""Cameras number the folders on a memory card, and those are not classes."""
 _CONTAINERS = {"images", "image", "img", "imgs", "photos", "pictures", "data", "all", "unknown"}
 
 
@@ -45,7 +49,10 @@ def read_folders(entries: list[Entry], title: str, pattern: str | None = None) -
 
 
 def _example(folders: tuple[str, ...], entry: Entry, part: Part) -> Example:
-    labels = clean_label(folders[0]) if folders else ()
+    is_on_card = bool(folders) and (
+        entry.parts[-3:-2] == ("DCIM",) or _CARD_FOLDER.fullmatch(folders[0])
+    )
+    labels = clean_label(folders[0]) if folders and not is_on_card else ()
     # Below the class, so that cat/site1 and dog/site1 are one site.
     place = "/".join(folders[1:]) or "/".join(entry.parts[:-1])
     return Example(entry.name, entry.source, labels, part, {"folder": place})

@@ -21,6 +21,8 @@ class DataOptions:
     path_column: str | None = None
     label_column: str | None = None
     split_column: str | None = None
+    tile: int | None = None
+    overlap: float = 0.0
     kind: Literal["picture", "signal"] | None = None
     unit: Literal["beat", "window", "record"] | None = None
     leads: Sequence[str] | None = None
@@ -46,6 +48,8 @@ class DataOptions:
             raise SortalError("--band takes a lower and a higher frequency, such as 0.5,40.")
         if not self.annotations.isalnum():
             raise SortalError("--annotations takes a file suffix, such as atr.")
+        if self.overlap and not self.tile:
+            raise SortalError("--overlap needs --tile.")
         if self.folds < 2:
             raise SortalError(f"--folds is {self.folds}; it must be 2 or more.")
         if self.seed < 0:

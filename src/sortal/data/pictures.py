@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
 
+from sortal.data.dataset import Example
 from sortal.data.depth import Levels, deep_samples, own_levels, to_bytes
-from sortal.data.sources import Content
+from sortal.data.sources import Content, ZipMember, read_content
 from sortal.errors import TOO_LARGE, UnreadableError
 
 MAX_PIXELS = 260_000_000
@@ -56,6 +57,12 @@ def refuse_unsupported(name: str) -> None:
         raise UnreadableError(f"{kind} files are not supported; export them as JPEG, PNG or TIFF")
 
 
+def picture_content(example: Example) -> Content:
+    if isinstance(example.source, Path | ZipMember | bytes):
+        refuse_unsupported(example.name)
+    return read_content(example.source)
+
+
 def decode_picture(
     content: Content, least: int | None = None, levels: Levels | None = None
 ) -> Picture:
@@ -78,12 +85,33 @@ def decode_picture(
             size = upright_size(header)
             if least and isinstance(content, bytes):
                 header.draft(None, (least, least))
-            image = ImageOps.exif_transpose(header)
+            # Turning copies the picture even where there is nothing to turn.
+            is_upright = header.getexif().get(ExifTags.Base.Orientation, 1) == 1
+            image = header if is_upright else ImageOps.exif_transpose(header)
 
         image = _on_background(image)
         if least and (factor := min(image.size) // least) > 1:
             image = image.reduce(factor)
         return Picture(np.asarray(image), size, header, own)
+
+
+def picture_header(content: Content) -> tuple[tuple[int, int], Image.Image | None]:
+    """The upright width and height, and the opened file, without decoding."""
+    if isinstance(content, np.ndarray):
+        height, width = _as_samples(content).shape[:2]
+        return (width, height), None
+    header = open_picture(content)
+    with _naming_damage():
+        return upright_size(header), header
+
+
+def full_samples(content: Content) -> np.ndarray:
+    """Upright samples at full resolution, and at full depth so that they can be scaled later."""
+    if isinstance(content, np.ndarray):
+        return _as_samples(content)
+    with _naming_damage():
+        deep = deep_samples(open_picture(content), content if isinstance(content, bytes) else None)
+    return decode_picture(content).pixels if deep is None else deep
 
 
 def open_picture(content: bytes | Image.Image) -> Image.Image:

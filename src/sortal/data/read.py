@@ -27,20 +27,30 @@ from sortal.data.tables import TABLE_SUFFIXES, rows_of
 from sortal.errors import SortalError, some
 from sortal.files import display_name
 
+LABELS_FILE = "sortal-labels.csv"
+
 
 def read_dataset(
-    data: Any, options: DataOptions, labels: Any = None, groups: Any = None
+    data: Any,
+    options: DataOptions,
+    labels: Any = None,
+    groups: Any = None,
+    *,
+    own_labels: bool = True,
 ) -> Dataset:
     """A folder, archive, table or .npz file; a data frame; or values with their labels.
 
-    WFDB records come whole, for an input spec to cut up.
+    WFDB records come whole, for an input spec to cut up. With `own_labels`, a folder that has
+    the table of `sortal label` is read through that.
     """
     if isinstance(data, Dataset):
         return data
     if isinstance(data, str | os.PathLike):
         if labels is not None or groups is not None:
             raise SortalError("Labels and groups go with a list or an array, not with a path.")
-        dataset = _read_path(local_path(data), options)
+        path = local_path(data)
+        labelled = own_labels and path.is_dir() and (path / LABELS_FILE).is_file()
+        dataset = _read_path(path / LABELS_FILE if labelled else path, options)
     elif hasattr(data, "columns") and labels is None:
         locator = Locator(Path(), lambda: list_files(Path()))
         dataset = read_path_table(frame_as_table(data), locator, options)
@@ -110,7 +120,9 @@ def _is_signal_table(entry: Entry, options: DataOptions) -> bool:
 
 def _read_tree(root: Path, options: DataOptions) -> Dataset:
     title = display_name(root.resolve().name)
-    entries = list_files(root)
+    entries = [
+        entry for entry in list_files(root) if entry.name != LABELS_FILE or not root.is_dir()
+    ]
     texts = [e for e in entries if e.suffix in SIGNAL_SUFFIXES and not _is_readme(e)]
     tables = [entry for entry in entries if entry.suffix in TABLE_SUFFIXES]
     files = [entry for entry in entries if entry.suffix == HEADER_SUFFIX]

@@ -113,7 +113,9 @@ class MemoryRecord(Record):
 
     def channels(self, leads: Sequence[str]) -> list[int]:
         if len(leads) != len(self._samples):
-            raise UnreadableError(f"has {len(self._samples)} leads; the model takes {some(leads, 15)}")
+            raise UnreadableError(
+                f"has {len(self._samples)} leads; the model takes {some(leads, 15)}"
+            )
         return list(range(len(leads)))
 
     def read(self, channels: list[int], start: int, stop: int) -> np.ndarray:

@@ -4,6 +4,7 @@ import hashlib
 import stat
 import zipfile
 import zlib
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeAlias
@@ -51,15 +52,24 @@ class Recorded:
     rate: float
 
 
+class Lazy(ABC):
+    """Pixels that are worked out only when they are needed."""
+
+    @abstractmethod
+    def content(self) -> np.ndarray: ...
+
+
 FileSource: TypeAlias = Path | ZipMember | bytes
 Content: TypeAlias = bytes | np.ndarray | Image.Image
-Source: TypeAlias = Path | ZipMember | Unavailable | Signal | Recorded | Content
+Source: TypeAlias = Path | ZipMember | Unavailable | Signal | Recorded | Lazy | Content
 
 
 def read_content(source: Source) -> Content:
     """A file's bytes; what is in memory already comes back as it is."""
     if isinstance(source, Unavailable):
         raise UnreadableError(source.cause)
+    if isinstance(source, Lazy):
+        return source.content()
     if isinstance(source, Signal | Recorded):
         raise UnreadableError("a signal, where a picture is needed")
     return read_bytes(source) if isinstance(source, Path | ZipMember) else source

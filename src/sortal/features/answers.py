@@ -3,6 +3,7 @@
 import numpy as np
 
 from sortal.data.dataset import Dataset, Example
+from sortal.data.pictures import picture_content
 from sortal.data.sources import digest
 from sortal.errors import UnreadableError
 from sortal.features.previews import describe
@@ -11,7 +12,7 @@ from sortal.features.survey import Look, Survey, require_readable
 from sortal.model.model import Model
 from sortal.model.runtime import Feeds, Outputs
 from sortal.model.signal_specs import SignalSpec
-from sortal.model.specs import InputSpec, PictureSpec, picture_content
+from sortal.model.specs import InputSpec, PictureSpec
 from sortal.workers import parallel_map, progress
 
 _OUTPUTS = ("embedding", "probabilities", "familiarity")

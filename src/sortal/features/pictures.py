@@ -10,14 +10,14 @@ import PIL
 
 from sortal.data.dataset import Dataset, Example
 from sortal.data.depth import Levels, widest_levels
-from sortal.data.pictures import open_picture
+from sortal.data.pictures import picture_content, picture_header
 from sortal.data.sources import digest
 from sortal.errors import UnreadableError
 from sortal.features.cache import Cache
 from sortal.features.extractor import Extractor
 from sortal.features.previews import describe
 from sortal.features.survey import Look, Survey, require_readable
-from sortal.model.specs import PictureSpec, picture_content
+from sortal.model.specs import PictureSpec
 from sortal.workers import parallel_map, progress
 
 _RECORD_VERSION = 1
@@ -29,9 +29,7 @@ def typical_side(dataset: Dataset) -> float:
     sides = []
     for example in dataset.examples[:: max(1, len(dataset) // 15)]:
         with suppress(UnreadableError):
-            content = picture_content(example)
-            shape = content.shape if isinstance(content, np.ndarray) else open_picture(content).size
-            sides.append(max(shape, default=0))
+            sides.append(max(picture_header(picture_content(example))[0]))
     return float(np.median(sides)) if sides else np.inf
 
 

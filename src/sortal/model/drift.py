@@ -80,10 +80,13 @@ class Drift:
         def versus(figure: dict[str, float]) -> str:
             return f"{figure['now']:.0%} ({figure['training']:.0%})"
 
-        moved = sorted(report["class_mix"].items(), key=lambda pair: -abs(pair[1]["now"] - pair[1]["training"]))
+        moved = sorted(
+            report["class_mix"].items(), key=lambda pair: -abs(pair[1]["now"] - pair[1]["training"])
+        )
         mix = ", ".join(f"{name} {versus(shares)}" for name, shares in moved[:6])
         return (
             f"{self.answers:,} answers, with training's figures in brackets: unfamiliar "
-            f"{versus(report['unfamiliar_share'])}, mean confidence {versus(report['mean_confidence'])}.\n"
+            f"{versus(report['unfamiliar_share'])}, "
+            f"mean confidence {versus(report['mean_confidence'])}.\n"
             f"Class mix: {mix}{', ...' if len(moved) > 6 else '.'}\n{report['advice']}"
         )

@@ -65,7 +65,9 @@ def _draw_signal(samples: np.ndarray, heat: np.ndarray, width: int) -> Image.Ima
     strip = width // 4
     size = 2 * width, 2 * strip * min(len(samples), 4)  # Drawn large, then shrunk, to be smooth.
     shade = heat_image(0.75 * heat, size)
-    image = Image.composite(Image.new("RGB", size, "#ff8c00"), Image.new("RGB", size, "white"), shade)
+    image = Image.composite(
+        Image.new("RGB", size, "#ff8c00"), Image.new("RGB", size, "white"), shade
+    )
     for index, channel in enumerate(samples[:4]):
         depth = index + 0.1 + 0.8 * (channel.max() - channel) / (np.ptp(channel) or 1)
         points = np.column_stack([np.linspace(0, size[0], len(channel)), 2 * strip * depth])
@@ -108,7 +110,10 @@ def _hide(values: np.ndarray, corners: list[tuple[int, ...]], cells: int) -> Ite
     sizes = values.shape[:2] if is_picture else values.shape[-1:]
     colour = values.mean(axis=(0, 1))
     for corner in corners:
-        spans = [slice(c * n // cells, -(-(c + 2) * n // cells)) for c, n in zip(corner, sizes, strict=True)]
+        spans = [
+            slice(c * n // cells, -(-(c + 2) * n // cells))
+            for c, n in zip(corner, sizes, strict=True)
+        ]
         hidden = values.copy()
         if is_picture:
             hidden[tuple(spans)] = colour

@@ -1,8 +1,10 @@
 """Loading a model file and predicting with it."""
 
+import copy
 import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,11 +13,14 @@ import numpy as np
 
 from sortal.data.dataset import LABEL_SEPARATOR, Example
 from sortal.data.sources import read_bytes
+from sortal.data.tiles import Tiling
+from sortal.data.video import is_video
 from sortal.errors import SortalError, UnreadableError, some
 from sortal.model.card import FORMAT_VERSION, METADATA_KEY, Card
 from sortal.model.explanations import Explanation, evidence_heat, occlusion_heat
 from sortal.model.predictions import Prediction, Predictions
 from sortal.model.runtime import Feeds, Outputs, open_session, run_examples, run_feeds
+from sortal.model.specs import PictureSpec
 from sortal.workers import batches, parallel_map
 
 MODEL_FILE = "model.onnx"
@@ -49,14 +54,44 @@ class Model:
     def classes(self) -> list[str]:
         return self.card.classes
 
-    def predict(self, inputs: Any) -> Predictions:
-        """Classify paths, folders, PIL images or arrays: one of them, or many."""
-        return Predictions(list(self.stream(inputs)), self.classes)
+    def predict(self, inputs: Any, **reading: Any) -> Predictions:
+        """Classify paths, folders, PIL images or arrays: one of them, or many. See `reading`."""
+        return Predictions(list(self.stream(inputs, **reading)), self.classes)
 
-    def stream(self, inputs: Any) -> Iterator[Prediction]:
+    def stream(self, inputs: Any, **reading: Any) -> Iterator[Prediction]:
         """Like `predict`, an answer at a time, in flat memory."""
-        for example, outputs in self.run_all(self.card.input.examples(inputs)):
-            yield self.answer(example, outputs)
+        model = self.reading(inputs, **reading)
+        for example, outputs in model.run_all(model.card.input.examples(inputs)):
+            yield model.answer(example, outputs)
+
+    def reading(
+        self,
+        inputs: Any,
+        *,
+        tile: int | None = None,
+        overlap: float | None = None,
+        fps: float | None = None,
+    ) -> "Model":
+        """This model, with other tiles (0 for none), or taking `fps` frames a second of video."""
+        spec = self.card.input
+        if fps is None and any(
+            map(is_video, inputs if isinstance(inputs, list | tuple) else [inputs])
+        ):
+            fps = 1.0 if spec.kind == "picture" else None
+        if (tile, overlap, fps) == (None, None, None):
+            return self
+        if not isinstance(spec, PictureSpec):
+            raise SortalError("--tile, --overlap and --fps are for models of pictures.")
+        if fps is not None and not 0 < fps <= 1000:
+            raise SortalError(f"--fps is {fps}; give a number of frames a second, up to 1,000.")
+        own_tile, own_overlap = astuple(spec.cutting) if spec.cutting else (0, 0.0)
+        tile, overlap = (
+            own_tile if tile is None else tile,
+            own_overlap if overlap is None else overlap,
+        )
+        model, tiling = copy.copy(self), Tiling(tile, overlap) if tile else None
+        model.card = replace(self.card, input=replace(spec, cutting=tiling, frames_per_second=fps))
+        return model
 
     def explain(self, inputs: Any, label: str | None = None) -> list[Explanation]:
         """For each input, its answer and a heat map of what speaks for it, or for `label`."""
@@ -83,7 +118,9 @@ class Model:
         if has_evidence:
             heat = evidence_heat(outputs["evidence"], index, multi_label=multi_label)
         else:
-            heat = occlusion_heat(lambda one: self.run(one)["probabilities"], feeds, index, multi_label)
+            heat = occlusion_heat(
+                lambda one: self.run(one)["probabilities"], feeds, index, multi_label
+            )
         return Explanation(prediction, label, heat, shown)
 
     def run_all(

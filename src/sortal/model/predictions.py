@@ -6,6 +6,9 @@ from typing import Any
 
 import numpy as np
 
+Answer = dict[str, Any]
+"""A prediction in its JSON form."""
+
 
 @dataclass(frozen=True, slots=True)
 class Prediction:
@@ -26,8 +29,7 @@ class Prediction:
         """The likeliest classes with their probabilities."""
         return sorted(self.probabilities.items(), key=lambda pair: -pair[1])[:count]
 
-    def to_dict(self, top: int = 0, probabilities: bool = False) -> dict[str, Any]:
-        """The JSON form."""
+    def to_dict(self, top: int = 0, probabilities: bool = False) -> Answer:
         answer = {name: getattr(self, name) for name in COLUMNS} | self.details
         if top:
             answer["top"] = [{"label": name, "probability": p} for name, p in self.top(top)]

@@ -121,7 +121,11 @@ class BeatsSpec(SignalSpec):
     def read(self, example: Example) -> dict[str, np.ndarray]:
         if isinstance(example.source, Signal) and example.source.context is not None:
             return super().read(example) | {"context": example.source.context[None]}
-        raise UnreadableError(getattr(example.source, "cause", "this model reads WFDB records, or samples with their rate"))
+        raise UnreadableError(
+            getattr(
+                example.source, "cause", "this model reads WFDB records, or samples with their rate"
+            )
+        )
 
 
 def _header_of(path: Path) -> Path | None:

@@ -5,12 +5,17 @@ from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from typing import Any, ClassVar, Protocol
 
+import numpy as np
+
 from sortal.cues.error_levels import error_levels
+from sortal.data.columns import BOX_COLUMNS
 from sortal.data.dataset import Example, Kind
 from sortal.data.depth import Levels
 from sortal.data.inputs import as_sequence, expand_inputs, is_one_picture
-from sortal.data.pictures import Picture, decode_picture, refuse_unsupported
-from sortal.data.sources import Content, read_content
+from sortal.data.pictures import Picture, decode_picture, picture_content
+from sortal.data.sources import Content
+from sortal.data.tiles import POSITION_COLUMNS, Tiling, cut_pictures
+from sortal.data.video import FRAME_COLUMNS, with_frames
 from sortal.model.runtime import Feeds
 
 READERS = {
@@ -49,14 +54,28 @@ class PictureSpec:
     reader: ClassVar[str] = "picture"
     kind: ClassVar[Kind] = "picture"
     batch: ClassVar[int] = 1
-    details: ClassVar[tuple[str, ...]] = ()
 
     size: int
     """The side that the graph resizes to."""
     levels: Levels = field(default_factory=dict)
+    cutting: Tiling | None = None
+    frames_per_second: float | None = None
+    """Set for one call, where videos are among its inputs."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.cutting, dict):  # As the model file stores it.
+            object.__setattr__(self, "cutting", Tiling(**self.cutting))
+
+    @property
+    def details(self) -> tuple[str, ...]:
+        frames = FRAME_COLUMNS if self.frames_per_second else ()
+        return (*frames, *BOX_COLUMNS, *POSITION_COLUMNS) if self.cutting else frames
 
     def examples(self, inputs: Any) -> Iterator[Example]:
-        return expand_inputs(as_sequence(inputs, is_one_picture))
+        examples = expand_inputs(as_sequence(inputs, is_one_picture))
+        if self.frames_per_second:
+            examples = with_frames(examples, self.frames_per_second)
+        return cut_pictures(examples, self.cutting) if self.cutting else examples
 
     def decode(self, content: Content) -> Picture:
         # With twice the pixels it needs, the graph's filter hides how they were reduced.
@@ -87,11 +106,6 @@ class ErrorLevelSpec(PictureSpec):
 
     def feeds(self, picture: Picture) -> Feeds:
         return {"picture": error_levels(picture.pixels, self.quality, self.gain)}
-
-
-def picture_content(example: Example) -> Content:
-    refuse_unsupported(example.name)
-    return read_content(example.source)
 
 
 def spec_to_json(spec: Any) -> dict[str, Any]:

@@ -99,7 +99,7 @@ class Random(Rule):
 
 
 class Stochastic(Rule):
-    """A cell drawn in proportion to its positive part; in use, the mean draw (Zeiler and Fergus 2013)."""
+    """A cell drawn by its positive part; in use, the mean draw (Zeiler and Fergus 2013)."""
 
     def forward(self, cells: Tensor, values: Tensor) -> Tensor:
         odds = cells.clamp(min=0) + 1e-20  # With nothing positive, all cells are equally likely.
@@ -148,7 +148,7 @@ _RULES: dict[str, Callable[[int, int | None], Rule]] = {
     "wavelet": Wavelet,
     "gaussian": Gaussian,
 }
-_BUILT_IN = {
+_BUILT_IN: dict[str, tuple[Callable[..., Tensor], ...]] = {
     "max": (functional.max_pool1d, functional.max_pool2d),
     "average": (functional.avg_pool1d, functional.avg_pool2d),
 }

@@ -16,7 +16,7 @@ class Thumbnails:
         self.shown = shown
         self._looks = survey.looks
         cutting = survey.dataset.cutting  # A beat's further channels are derived from its leads.
-        self._channels = min(3, len(cutting.leads)) if cutting else 3
+        self._channels = min(3, len(cutting.leads)) if hasattr(cutting, "leads") else 3
         self._rows = {name: row for row, name in enumerate(survey.dataset.names)}
 
     def __call__(self, which: int | str) -> Markup:

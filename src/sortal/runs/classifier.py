@@ -1,7 +1,7 @@
 """A fit with everything that is tuned on its held-out scores, as arrays and as the model file."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -104,12 +104,13 @@ def model_file(
     cosines = graph("MatMul", graph("LpNormalization", "embedding", axis=1), centres.T)
     graph("ReduceMax", cosines, [1], keepdims=0, name="familiarity")
 
+    spec: Any = learner.spec
     shares = task.targets.mean(axis=0).round(6).tolist()
     card = Card(
         method=method,
         classes=classes,
         multi_label=task.multi_label,
-        input=learner.spec,
+        input=replace(spec, cutting=learner.survey.dataset.cutting),
         thresholds={classes[index]: cut for index, cut in classifier.thresholds.items()},
         familiar_from=classifier.familiarity.threshold,
         false_alarm_rate=FALSE_ALARM_RATE,

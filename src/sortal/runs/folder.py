@@ -4,11 +4,9 @@ import itertools
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from sortal.errors import SortalError
 from sortal.files import OUTPUT_MARKER, link_or_copy, locked, make_output_folder, writing_to

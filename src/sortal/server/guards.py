@@ -58,7 +58,9 @@ class Guard:
         try:
             self._admit(scope)
         except HTTPException as refusal:
-            response = JSONResponse({"detail": refusal.detail}, refusal.status_code, refusal.headers)
+            response = JSONResponse(
+                {"detail": refusal.detail}, refusal.status_code, refusal.headers
+            )
             await response(scope, receive, send_with_policy)
         else:
             await self._run(scope, receive, send_with_policy)
@@ -67,7 +69,10 @@ class Guard:
         headers, token = Headers(scope=scope), self._limits.token
         host = headers.get("host", "")
         try:
-            name, origin = urlsplit(f"//{host}").hostname, urlsplit(headers.get("origin", "")).netloc
+            name, origin = (
+                urlsplit(f"//{host}").hostname,
+                urlsplit(headers.get("origin", "")).netloc,
+            )
         except ValueError as error:
             raise HTTPException(400, "The Host or Origin header is malformed.") from error
         # Another site's name can be made to point here; a token would stop it, but so does this.
@@ -86,7 +91,9 @@ class Guard:
 
     def _check_size(self, size: int) -> None:
         if size > self._limits.max_bytes:
-            raise HTTPException(413, f"The limit is {self._limits.max_bytes / 2**20:g} MB a request.")
+            raise HTTPException(
+                413, f"The limit is {self._limits.max_bytes / 2**20:g} MB a request."
+            )
 
     async def _run(self, scope: Scope, receive: Receive, send: Send) -> None:
         received, queued = 0, scope["method"] == "POST"

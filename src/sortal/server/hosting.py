@@ -53,21 +53,27 @@ def required_token(host: str, token: str | None) -> str | None:
     return token
 
 
-def run_app(app: FastAPI, host: str, port: int, token: str | None) -> None:
-    """Until SIGTERM or Ctrl-C, which both let the requests in flight finish."""
+def listening(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=512)
     except (OSError, OverflowError) as error:
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]
-        raise SortalError(f"Cannot listen on port {port}: {cause}. Choose another --port.") from error
+        raise SortalError(
+            f"Cannot listen on port {port}: {cause}. Choose another --port."
+        ) from error
     # Accepted connections inherit this; without it, each small reply would wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def run_app(app: FastAPI, listener: socket.socket, token: str | None) -> None:
+    """Until SIGTERM or Ctrl-C, which both let the requests in flight finish."""
+    host, port = listener.getsockname()[:2]
     shown = f"[{host}]" if ":" in host else host
     hint = "#token=TOKEN, with your token there" if token else ""
-    log.warning("Open http://%s:%d/%s", shown, listener.getsockname()[1], hint)
+    log.warning("Open http://%s:%d/%s", shown, port, hint)
     if threading.current_thread() is threading.main_thread():
         for number in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises them again when done.
             signal.signal(number, lambda *_: None)
-    with listener:
-        uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])
+    uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none")).run([listener])

@@ -24,7 +24,9 @@ class Monitor(Collector):
             for when, value in report[name].items():
                 gauge.add_metric([when], value)
             yield gauge
-        mix = GaugeMetricFamily("sortal_class_share", "Lately, and in training", labels=["class", "when"])
+        mix = GaugeMetricFamily(
+            "sortal_class_share", "Lately, and in training", labels=["class", "when"]
+        )
         for name, shares in report["class_mix"].items():
             for when, value in shares.items():
                 mix.add_metric([name, when], value)

@@ -17,9 +17,10 @@ from sortal.files import PathLike
 from sortal.model.drift import Drift
 from sortal.model.explanations import encode
 from sortal.model.model import ANSWER_OUTPUTS, Model
+from sortal.model.predictions import Answer
 from sortal.report.page import data_address
 from sortal.server.guards import Limits
-from sortal.server.hosting import guarded_app, required_token, run_app
+from sortal.server.hosting import guarded_app, listening, required_token, run_app
 from sortal.server.monitoring import Monitor
 from sortal.server.uploads import REQUEST_BODY, read_upload
 from sortal.workers import batches, usable_cores
@@ -28,11 +29,12 @@ DRIFT_WINDOW = 1000
 MAX_ANSWERS, MAX_EXPLANATIONS = 200_000, 100
 """For one file, which may hold many rows, beats or tiles."""
 
-Answer = dict[str, Any]
 _STATUSES: dict[int | str, dict[str, Any]] = {
     200: {"description": '{"predictions": [{"path", "label", "confidence", "familiar", "error"}]}'},
     413: {"description": "Too many bytes, pixels or inputs"},
-    422: {"description": "An input could not be used; `detail` says why, and the rest are answered"},
+    422: {
+        "description": "An input could not be used; `detail` says why, and the rest are answered"
+    },
     503: {"description": "The queue is full"},
 }
 
@@ -48,7 +50,9 @@ def serve(
 ) -> None:
     """Answer over HTTP until stopped."""
     token = required_token(host, token)
-    run_app(create_app(load(model), Limits(token, max_megabytes * 2**20, max_queue)), host, port, token)
+    app = create_app(load(model), Limits(token, max_megabytes * 2**20, max_queue))
+    with listening(host, port) as listener:
+        run_app(app, listener, token)
 
 
 def create_app(model: Model, limits: Limits) -> FastAPI:
@@ -79,13 +83,22 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
         too_large = any(one["error"].startswith(TOO_LARGE) for one in failed)
         return JSONResponse({"detail": detail, "predictions": answers}, 413 if too_large else 422)
 
-    @app.post("/predict", summary="Classify files or signals", openapi_extra=REQUEST_BODY, responses=_STATUSES)
-    async def predict(request: Request, top: int = Query(0, ge=0), probabilities: bool = False) -> JSONResponse:
+    @app.post(
+        "/predict",
+        summary="Classify files or signals",
+        openapi_extra=REQUEST_BODY,
+        responses=_STATUSES,
+    )
+    async def predict(
+        request: Request, top: int = Query(0, ge=0), probabilities: bool = False
+    ) -> JSONResponse:
         def work(upload: Example) -> list[Answer]:
             return [
                 model.answer(example, outputs).to_dict(top, probabilities)
                 for batch in batches(parts_of(upload, MAX_ANSWERS), spec.batch)
-                for example, outputs in zip(batch, model.run_together(batch, ANSWER_OUTPUTS), strict=True)
+                for example, outputs in zip(
+                    batch, model.run_together(batch, ANSWER_OUTPUTS), strict=True
+                )
             ]
 
         with monitor.seconds.time():
@@ -108,12 +121,19 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
             overlay = data_address(encode(found.overlay(480)))
             return answer | {"heat": found.heat.astype(float).round(3).tolist(), "overlay": overlay}
 
-        return await respond(request, lambda one: list(map(describe, parts_of(one, MAX_EXPLANATIONS))))
+        return await respond(
+            request, lambda one: list(map(describe, parts_of(one, MAX_EXPLANATIONS)))
+        )
 
     @app.get("/model", summary="What the model takes and answers")
     async def about() -> Answer:
         card = model.card
-        return {"method": card.method, "classes": card.classes, "kind": spec.kind, "details": spec.details}
+        return {
+            "method": card.method,
+            "classes": card.classes,
+            "kind": spec.kind,
+            "details": spec.details,
+        }
 
     @app.get("/drift", summary=f"The latest {DRIFT_WINDOW:,} answers against training")
     async def drift_report() -> Answer:

@@ -45,7 +45,9 @@ class Training:
             network = build().to(device)
             for module in network.modules():
                 if isinstance(module, nn.Conv2d):
-                    module.weight.data = in_fast_layout(module.weight.data)
+                    module.weight.data = module.weight.data.contiguous(
+                        memory_format=torch.channels_last
+                    )
             state = State(network, _optimiser(network, self.recipe))
             events = None
             if checkpoint is not None:
@@ -121,9 +123,9 @@ class Training:
                 yield epoch + 1
 
     def _close_epoch(self, state: State, means: Tensor, loss_of: Any, half: bool) -> None:
-        scores = infer(state.network, self.tables, self.validation.rows, half=half)[0]
+        found = infer(state.network, self.tables, self.validation.rows, half=half)[0]
         scores, targets = (
-            torch.from_numpy(x).to(means.device) for x in (scores, self.validation.targets)
+            torch.from_numpy(x).to(means.device) for x in (found, self.validation.targets)
         )
         loss = float(loss_of(scores, targets))
         if not math.isfinite(loss):

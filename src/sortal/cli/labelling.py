@@ -1,0 +1,26 @@
+"""The command that labels pictures."""
+
+from typing import Any
+
+from sortal.cli import flags
+from sortal.errors import needing_extra
+
+
+def add_commands(commands: flags.Commands) -> None:
+    parser = flags.add_command(commands, "label", _label, "label pictures quickly on a local page")
+    add = parser.add_argument
+    add("data", metavar="DATA", help="a folder of pictures, or a table of them")
+    add("--out", metavar="TABLE", help="the labels (default: sortal-labels.csv in DATA)")
+    add("--ignore-folders", action="store_true", help="DATA's folders are not classes")
+    add("--pattern", metavar="REGEX", help="named groups `label` and `group`, in file names")
+    add("--group", metavar="NAME", help="kept together for the running score; as for train")
+    flags.add_tiles(parser)
+    flags.add_address(parser)
+    flags.add_weights(parser)
+
+
+def _label(**given: Any) -> None:
+    with needing_extra("serve", "The labelling page"):
+        from sortal.server.labelling import label
+
+    label(**given)

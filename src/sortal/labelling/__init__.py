@@ -1,0 +1,1 @@
+"""Labelling pictures: what to ask about next, and the table of decisions."""
