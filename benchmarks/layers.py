@@ -10,7 +10,7 @@ from torch.nn import functional
 from sortal.learners.small_cnns import POOLING_CNN
 from sortal.networks import Pool2d
 from sortal.networks.small_cnn import SmallCnn
-from sortal.training.devices import bfloat16_is_faster
+from sortal.training.devices import bfloat16_is_faster, reuse_freed_memory
 
 
 def unfolded(kind, values):
@@ -59,6 +59,7 @@ def step_time(pooling):
 
 
 def rows():
+    reuse_freed_memory()
     with_max = step_time("max")
     for kind in ("hgt1", "hgt2", "hgt3"):
         layouts = (torch.contiguous_format, torch.channels_last)

@@ -127,7 +127,7 @@ def test_random_poolings_average_to_their_result_in_use():
         layer = Pool1d(kind)
         draws = layer(values)
         assert len(draws.unique()) > 1
-        assert draws.mean() == pytest.approx(layer.eval()(values).mean(), abs=0.07)
+        assert draws.mean().item() == pytest.approx(layer.eval()(values).mean().item(), abs=0.07)
 
 
 def test_an_outlier_does_not_break_hgt3():

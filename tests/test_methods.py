@@ -1,12 +1,11 @@
 import subprocess
-import sys
 
 import numpy as np
 import onnxruntime
 import pytest
 import timm
 import torch
-from helpers import csv_rows, texture, waves
+from helpers import SORTAL, csv_rows, texture, waves
 from safetensors.torch import load_file
 from sklearn.datasets import load_digits
 from torch import nn
@@ -58,6 +57,8 @@ def test_every_method_learns_and_its_file_gives_the_scored_answers(name, digits,
     inputs, labels = digits
     if "picture" not in METHODS[name].method.kinds:
         inputs = inputs.reshape(len(inputs), -1).astype(float)
+    elif name.startswith("ela"):  # Error levels need edges to show anything.
+        inputs = inputs.repeat(5, axis=1).repeat(5, axis=2)
     run = sortal.train(inputs, labels, method=name, settings=QUICK[name], out=tmp_path)
     assert run.metrics["accuracy"]["low"] > run.metrics["majority_baseline"]
     content = run.model.path.read_bytes()
@@ -267,10 +268,12 @@ def test_the_dinov2_graph_matches_timm():
 
 
 def test_without_torch_the_default_works_and_the_rest_names_the_extra(photos, tmp_path):
-    script = "import sys; sys.modules['torch'] = None; import sortal.__main__"
-    command = [sys.executable, "-c", script, "train", photos, "--out", tmp_path, "--set", "size=56"]
-    assert subprocess.run(command, capture_output=True).returncode == 0
-    done = subprocess.run([*command, "--method", "del"], capture_output=True, text=True)
+    (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
+    command = [*SORTAL, "train", photos, "--out", tmp_path, "--set", "size=56"]
+    assert subprocess.run(command, capture_output=True, cwd=tmp_path).returncode == 0
+    done = subprocess.run(
+        [*command, "--method", "del"], capture_output=True, text=True, cwd=tmp_path
+    )
     assert (done.returncode, 'pip install ".[torch]"' in done.stderr) == (2, True)
 
 

@@ -94,7 +94,8 @@ DROPOUT_CNN = SmallCnn(
     epochs=20,
 )
 POOLING_CNN = SmallCnn(
-    kernel=(5,),
+    filters=(32, 32, 64, 64),
+    pool_after=(2, 4),
     batch_norm=True,
     pooling="hgt1",
     dense_dropout=(0.25,),

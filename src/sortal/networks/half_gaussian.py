@@ -1,7 +1,7 @@
 """Half-Gaussian pooling (Alhussainy and Jasim 2021, doi:10.12928/telkomnika.v19i1.16398).
 
-These work on windows (cells, ...). The gradients are written out because autograd's would pass
-over memory several times as often.
+These work on windows (cells, ...), which they overwrite. The gradients are written out because
+autograd's would pass over memory several times as often.
 """
 
 import math
@@ -13,17 +13,17 @@ from torch import Tensor
 from sortal.networks.windows import dot, fold
 
 VARIANCE_FLOOR = 1e-12
+"""Applied by clamping: the exporter would drop so small an addition as one of zero."""
 _LEVEL_WEIGHTS = [math.exp(-(level**2) / 8) for level in range(5)]
 UPPER_HALF = sum(k / 2 * weight for k, weight in enumerate(_LEVEL_WEIGHTS)) / sum(_LEVEL_WEIGHTS)
 """0.6122: the deviations that hgt2 adds to the mean."""
 
 
-def _standardise(cells: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Each window's mean and deviation, and the cells in those units."""
-    mean = fold(torch.add, cells) / len(cells)
-    scores = cells - mean
-    deviation = dot(scores, scores).div_(len(cells)).add_(VARIANCE_FLOOR).sqrt_()
-    return mean, deviation, scores.mul_(deviation.reciprocal())
+def _centre(cells: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """Each window's mean and deviation, and the cells less the mean."""
+    mean = fold(torch.add, cells).div_(len(cells)) if len(cells) > 1 else cells[0].clone()
+    offsets = cells.detach().sub_(mean)
+    return mean, dot(offsets, offsets).div_(len(cells)).clamp_(min=VARIANCE_FLOOR).sqrt_(), offsets
 
 
 class UpperMean(torch.autograd.Function):
@@ -31,16 +31,39 @@ class UpperMean(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, cells: Tensor) -> Tensor:
-        mean, deviation, scores = _standardise(cells)
+        mean, deviation, offsets = _centre(cells)
         if ctx is not None:
-            ctx.save_for_backward(scores)
-        return torch.add(mean, deviation - math.sqrt(VARIANCE_FLOOR), alpha=UPPER_HALF)
+            ctx.save_for_backward(offsets, deviation)
+        return mean.add_(deviation, alpha=UPPER_HALF)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        (scores,) = ctx.saved_tensors
-        share = gradient / len(scores)
-        return torch.addcmul(share, scores, share, value=UPPER_HALF)
+        offsets, deviation = ctx.saved_tensors
+        share = gradient / len(offsets)
+        return torch.addcmul(share, offsets, share / deviation, value=UPPER_HALF)
+
+
+class ChannelStatistics(torch.autograd.Function):
+    """The mean and deviation of each sample's channel, for hgt3."""
+
+    @staticmethod
+    def forward(ctx: Any, values: Tensor) -> tuple[Tensor, Tensor]:
+        space = tuple(range(2, values.dim()))
+        mean = values.mean(space, keepdim=True)
+        offsets = values - mean
+        deviation = (
+            offsets.mul_(offsets).mean(space, keepdim=True).clamp_(min=VARIANCE_FLOOR).sqrt_()
+        )
+        if ctx is not None:
+            ctx.save_for_backward(values, mean, deviation)
+        return mean, deviation
+
+    @staticmethod
+    def backward(ctx: Any, by_mean: Tensor, by_deviation: Tensor) -> Tensor:
+        values, mean, deviation = ctx.saved_tensors
+        size = math.prod(values.shape[2:])
+        slope = by_deviation / deviation / size
+        return (values * slope).add_(by_mean / size - slope * mean)
 
 
 class HalfGaussianMean(torch.autograd.Function):
@@ -50,36 +73,46 @@ class HalfGaussianMean(torch.autograd.Function):
     def forward(ctx: Any, cells: Tensor, mean: Tensor | None, deviation: Tensor | None) -> Tensor:
         own = mean is None or deviation is None
         if mean is None or deviation is None:
-            mean, deviation, scores = _standardise(cells)
+            mean, deviation, offsets = _centre(cells)
         else:
-            scores = (cells - mean).mul_(deviation.reciprocal())
+            offsets = cells.detach().sub_(mean)
+        scores = offsets.mul_(deviation.reciprocal())
         # Where no cell reaches the mean, only the greatest count, which gives the maximum.
-        least = fold(torch.maximum, scores).clamp(max=0)
-        logs = (
-            (scores - least).clamp_(max=0).sign_().mul_(1e30).addcmul_(scores, scores, value=-0.5)
-        )
-        if not own:  # A channel's outliers can lie so far out that all their weights underflow.
-            logs.sub_(fold(torch.maximum, logs).clone())
-        weights = logs.clamp_(min=-60).exp_()  # Denormal numbers would slow every later step.
-        weights.mul_(fold(torch.add, weights).reciprocal())
-        pooled = dot(weights, scores)
+        upper = _at_least(scores, fold(torch.maximum, scores).clamp(max=0))
+        logs = torch.addcmul(scores.new_zeros(()), scores, scores, value=-0.5)
+        if not own:
+            # A channel's outliers can lie so far out that all their weights would underflow.
+            logs.add_(upper.sub_(1), alpha=1e30)
+            logs.sub_(fold(torch.maximum, logs).clone()).clamp_(min=-60)
+        weights = logs.exp_().mul_(upper) if own else logs.exp_()
+        share = fold(torch.add, weights).reciprocal()
+        pooled = dot(weights, scores).mul_(share)
         if ctx is not None:
-            ctx.save_for_backward(scores, weights, pooled)
+            ctx.save_for_backward(scores, weights, pooled, share)
             ctx.statistics = None if own else mean.shape
         return torch.addcmul(mean, pooled, deviation)
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None]:
-        scores, weights, pooled = ctx.saved_tensors
+        scores, weights, pooled, share = ctx.saved_tensors
+        gradient = gradient * share
         # How the result falls as a cell's score, and so its weight, moves.
         pull = (scores - pooled).mul_(scores).mul_(weights)
-        by_mean, by_deviation = fold(torch.add, pull) * 1, dot(pull, scores)
+        by_mean, by_deviation = fold(torch.add, pull) * gradient, dot(pull, scores).mul_(gradient)
         direct = torch.sub(weights, pull, out=pull)
         if ctx.statistics is not None:
-            shared = (
-                (gradient * one).sum_to_size(ctx.statistics) for one in (by_mean, by_deviation)
+            shape = ctx.statistics
+            return (
+                direct.mul_(gradient),
+                by_mean.sum_to_size(shape),
+                by_deviation.sum_to_size(shape),
             )
-            return direct.mul_(gradient), next(shared), next(shared)
-        size = len(scores)
-        direct.add_(by_mean, alpha=1 / size).addcmul_(scores, by_deviation, value=1 / size)
-        return direct.mul_(gradient), None, None
+        torch.addcmul(by_mean.div_(len(scores)), direct, gradient, out=direct)
+        return direct.addcmul_(scores, by_deviation, value=1 / len(scores)), None, None
+
+
+def _at_least(values: Tensor, bound: Tensor) -> Tensor:
+    """1 or 0, in the values' type. Going through booleans is several times slower."""
+    if torch.compiler.is_exporting():
+        return (values >= bound).to(values.dtype)
+    return torch.ge(values, bound, out=torch.empty_like(values))

@@ -9,7 +9,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sortal.networks.half_gaussian import VARIANCE_FLOOR, HalfGaussianMean, UpperMean
+from sortal.networks.half_gaussian import (
+    VARIANCE_FLOOR,
+    ChannelStatistics,
+    HalfGaussianMean,
+    UpperMean,
+)
 from sortal.networks.windows import Windows, fold, run
 
 
@@ -38,10 +43,7 @@ class HalfGaussian(Rule):
             return run(UpperMean, cells)
         if self.variant == 1:
             return run(HalfGaussianMean, cells, None, None)
-        space = tuple(range(2, values.dim()))
-        mean = values.mean(space, keepdim=True)
-        variance = (values - mean).square().mean(space, keepdim=True)
-        return run(HalfGaussianMean, cells, mean, (variance + VARIANCE_FLOOR).sqrt())
+        return run(HalfGaussianMean, cells, *run(ChannelStatistics, values))
 
 
 class Mixed(Rule):
@@ -102,9 +104,9 @@ class Stochastic(Rule):
     """A cell drawn by its positive part; in use, the mean draw (Zeiler and Fergus 2013)."""
 
     def forward(self, cells: Tensor, values: Tensor) -> Tensor:
-        odds = cells.clamp(min=0) + 1e-20  # With nothing positive, all cells are equally likely.
+        odds = cells.clamp(min=1e-20)  # With nothing positive, all cells are equally likely.
         if not self.training:
-            return (odds * cells).sum(0) / odds.sum(0).clamp(min=1e-20)
+            return (odds * cells).sum(0) / odds.sum(0)
         running = odds.detach().cumsum(0)
         drawn = (running[:-1] < torch.rand_like(running[-1]) * running[-1]).sum(0, keepdim=True)
         return cells.gather(0, drawn)[0]
@@ -129,7 +131,7 @@ class Gaussian(Rule):
 
     def forward(self, cells: Tensor, values: Tensor) -> Tensor:
         mean = cells.mean(0)
-        deviation = ((cells - mean).square().mean(0) + VARIANCE_FLOOR).sqrt() - VARIANCE_FLOOR**0.5
+        deviation = (cells - mean).square().mean(0).clamp(min=VARIANCE_FLOOR).sqrt()
         eta = self.centre[None]
         if self.training:
             eta = eta + self.spread.sigmoid() * torch.randn(mean.shape[:2], device=mean.device)
@@ -199,8 +201,8 @@ class Pool(nn.Module):
             pool = _BUILT_IN[self.built_in][self.dimensions - 1]
             results.append(pool(self._pad(values), self.kernel_size, self.stride))
         if self.rule is not None:
-            # Half precision cannot hold the small differences that deviations are made of.
-            precise = values.to(torch.promote_types(values.dtype, torch.float32))
+            # The floor of the variance is too small for float16, though not for bfloat16.
+            precise = values.float() if values.dtype == torch.float16 else values
             with torch.autocast(values.device.type, enabled=False):
                 cells = run(Windows, self._pad(precise), self.kernel_size, self.stride)
                 results.append(self.rule(cells, precise).to(values.dtype))

@@ -1,5 +1,8 @@
 """Choosing where, and in what precision, to train."""
 
+import ctypes
+import platform
+
 import torch
 
 from sortal.errors import SortalError
@@ -25,3 +28,11 @@ def bfloat16_is_faster(device: torch.device) -> bool:
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     capabilities = torch.cpu.get_capabilities() if device.type == "cpu" else {}
     return any(capabilities.get(name) for name in ("avx512_bf16", "amx_bf16"))
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands each step's tensors back to the system, and faulting them in again is slow."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**29)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)

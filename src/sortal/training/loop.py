@@ -15,7 +15,7 @@ from sortal.errors import SortalError
 from sortal.evaluation.splits import Task
 from sortal.training.batches import Tables, augment, in_fast_layout
 from sortal.training.checkpoints import Checkpoint, State
-from sortal.training.devices import bfloat16_is_faster, choose_device
+from sortal.training.devices import bfloat16_is_faster, choose_device, reuse_freed_memory
 from sortal.workers import progress
 
 _INFERENCE_VALUES = 2_000_000
@@ -39,6 +39,7 @@ class Training:
 
     def run(self, build: Callable[[], nn.Module], checkpoint: Checkpoint | None) -> Trained:
         device = choose_device(self.recipe.device)
+        reuse_freed_memory()
         with ExitStack() as stack:
             stack.enter_context(torch.random.fork_rng([device] if device.type == "cuda" else []))
             torch.manual_seed(self.train.seed)
