@@ -1,4 +1,4 @@
-"""Each paper's method at its paper's settings; and time to accuracy beside a plain PyTorch script."""
+"""The papers' methods at their settings; and time to accuracy beside a plain PyTorch script."""
 
 import json
 import sys

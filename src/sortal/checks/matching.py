@@ -18,7 +18,7 @@ LINK = np.dtype([("first", "i4"), ("second", "i4"), ("fit", "f4")])
 
 _NEIGHBOURS = 3
 _MOST_FOR_ALL_PAIRS = 2000
-_LEAST_FIT = 0.78
+_LEAST_FIT = 0.74
 _LEAST_AGREEMENT = 0.75
 _TRIES_PER_PICTURE = 3
 _BATCH = 32

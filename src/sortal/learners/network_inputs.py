@@ -13,11 +13,12 @@ from sortal.features.signals import survey_signals
 from sortal.features.survey import Survey
 from sortal.features.tables import output_table
 from sortal.learners.base import Workspace
-from sortal.learners.probe import default_size
 from sortal.model.graph import Graph
 from sortal.model.specs import InputSpec, PictureSpec
 
 TINY_SIDE = 48
+AUDIT_SIZE = 84
+"""Where features serve the audit alone, a third of the default's work finds as many copies."""
 _MOST_STEPS = 2048
 _AUDIT_KERNEL_FEATURES = 504
 
@@ -45,7 +46,7 @@ def picture_inputs(
     """`size` is the height and width of the pixels, if the network takes any."""
     # In tiny pictures the pixels serve the audit well, and DINOv2 would cost more than training.
     is_tiny = typical_side(dataset) <= TINY_SIDE
-    auditor = pixel_extractor() if is_tiny else dinov2(default_size(dataset), workspace.weights)
+    auditor = pixel_extractor() if is_tiny else dinov2(AUDIT_SIZE, workspace.weights)
     survey, surveyed = survey_pictures(dataset, auditor)
     largest = max([*(size or ()), *(one.spec.size for one in frozen)])
     spec = reader(size=largest, levels=surveyed.levels)

@@ -1,7 +1,6 @@
 """Half-Gaussian pooling (Alhussainy and Jasim 2021, doi:10.12928/telkomnika.v19i1.16398).
 
-These work on windows (cells, ...), which they overwrite. The gradients are written out because
-autograd's would pass over memory several times as often.
+The gradients are written out because autograd's would pass over memory several times as often.
 """
 
 import math
@@ -10,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from sortal.networks.windows import dot, fold
+from sortal.networks.windows import Layout, dot, fold
 
 VARIANCE_FLOOR = 1e-12
 """Applied by clamping: the exporter would drop so small an addition as one of zero."""
@@ -19,10 +18,11 @@ UPPER_HALF = sum(k / 2 * weight for k, weight in enumerate(_LEVEL_WEIGHTS)) / su
 """0.6122: the deviations that hgt2 adds to the mean."""
 
 
-def _centre(cells: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _centre(values: Tensor, layout: Layout) -> tuple[Tensor, Tensor, Tensor]:
     """Each window's mean and deviation, and the cells less the mean."""
-    mean = fold(torch.add, cells).div_(len(cells)) if len(cells) > 1 else cells[0].clone()
-    offsets = cells.detach().sub_(mean)
+    cells = layout.views(values)
+    mean = fold(torch.add, cells) / len(cells)
+    offsets = layout.stack(cells, less=mean)
     return mean, dot(offsets, offsets).div_(len(cells)).clamp_(min=VARIANCE_FLOOR).sqrt_(), offsets
 
 
@@ -30,17 +30,18 @@ class UpperMean(torch.autograd.Function):
     """hgt2: the mean plus a fixed multiple of the deviation."""
 
     @staticmethod
-    def forward(ctx: Any, cells: Tensor) -> Tensor:
-        mean, deviation, offsets = _centre(cells)
+    def forward(ctx: Any, values: Tensor, layout: Layout) -> Tensor:
+        mean, deviation, offsets = _centre(values, layout)
         if ctx is not None:
             ctx.save_for_backward(offsets, deviation)
+            ctx.layout = layout
         return mean.add_(deviation, alpha=UPPER_HALF)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> Tensor:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, None]:
         offsets, deviation = ctx.saved_tensors
         share = gradient / len(offsets)
-        return torch.addcmul(share, offsets, share / deviation, value=UPPER_HALF)
+        return ctx.layout.scatter(share, (share / deviation).mul_(UPPER_HALF), offsets), None
 
 
 class ChannelStatistics(torch.autograd.Function):
@@ -70,12 +71,14 @@ class HalfGaussianMean(torch.autograd.Function):
     """hgt1, or with a channel's mean and deviation, hgt3: a weighted mean of the upper cells."""
 
     @staticmethod
-    def forward(ctx: Any, cells: Tensor, mean: Tensor | None, deviation: Tensor | None) -> Tensor:
+    def forward(
+        ctx: Any, values: Tensor, layout: Layout, mean: Tensor | None, deviation: Tensor | None
+    ) -> Tensor:
         own = mean is None or deviation is None
         if mean is None or deviation is None:
-            mean, deviation, offsets = _centre(cells)
+            mean, deviation, offsets = _centre(values, layout)
         else:
-            offsets = cells.detach().sub_(mean)
+            offsets = layout.stack(layout.views(values), less=mean)
         scores = offsets.mul_(deviation.reciprocal())
         # Where no cell reaches the mean, only the greatest count, which gives the maximum.
         upper = _at_least(scores, fold(torch.maximum, scores).clamp(max=0))
@@ -89,11 +92,11 @@ class HalfGaussianMean(torch.autograd.Function):
         pooled = dot(weights, scores).mul_(share)
         if ctx is not None:
             ctx.save_for_backward(scores, weights, pooled, share)
-            ctx.statistics = None if own else mean.shape
+            ctx.layout, ctx.statistics = layout, None if own else mean.shape
         return torch.addcmul(mean, pooled, deviation)
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, Tensor | None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         scores, weights, pooled, share = ctx.saved_tensors
         gradient = gradient * share
         # How the result falls as a cell's score, and so its weight, moves.
@@ -108,7 +111,7 @@ class HalfGaussianMean(torch.autograd.Function):
                 by_deviation.sum_to_size(shape),
             )
         torch.addcmul(by_mean.div_(len(scores)), direct, gradient, out=direct)
-        return direct.addcmul_(scores, by_deviation, value=1 / len(scores)), None, None
+        return ctx.layout.scatter(direct, by_deviation.div_(len(scores)), scores), None, None, None
 
 
 def _at_least(values: Tensor, bound: Tensor) -> Tensor:

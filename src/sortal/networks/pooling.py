@@ -15,14 +15,19 @@ from sortal.networks.half_gaussian import (
     HalfGaussianMean,
     UpperMean,
 )
-from sortal.networks.windows import Windows, fold, run
+from sortal.networks.windows import Layout, Windows, fold, run
 
 
 class Rule(nn.Module):
-    """Turns windows (cells, batch, channels, *space) of `values` into one value each."""
+    """Turns each window into one value."""
 
     def __init__(self, cells: int, channels: int | None) -> None:
         super().__init__()
+
+    def pool(self, padded: Tensor, layout: Layout, values: Tensor) -> Tensor:
+        """Most rules need only the windows, (cells, batch, channels, *space)."""
+        pooled: Tensor = self(run(Windows, padded, layout))
+        return pooled
 
 
 def _max_and_mean(cells: Tensor) -> tuple[Tensor, Tensor]:
@@ -38,12 +43,11 @@ class HalfGaussian(Rule):
         super().__init__(cells, channels)
         self.variant = variant
 
-    def forward(self, cells: Tensor, values: Tensor) -> Tensor:
+    def pool(self, padded: Tensor, layout: Layout, values: Tensor) -> Tensor:
         if self.variant == 2:
-            return run(UpperMean, cells)
-        if self.variant == 1:
-            return run(HalfGaussianMean, cells, None, None)
-        return run(HalfGaussianMean, cells, *run(ChannelStatistics, values))
+            return run(UpperMean, padded, layout)
+        statistics = (None, None) if self.variant == 1 else run(ChannelStatistics, values)
+        return run(HalfGaussianMean, padded, layout, *statistics)
 
 
 class Mixed(Rule):
@@ -53,7 +57,7 @@ class Mixed(Rule):
         super().__init__(cells, channels)
         self.share = nn.Parameter(torch.zeros(()))
 
-    def forward(self, cells: Tensor, values: Tensor) -> Tensor:
+    def forward(self, cells: Tensor) -> Tensor:
         greatest, mean = _max_and_mean(cells)
         return mean + self.share.sigmoid() * (greatest - mean)
 
@@ -65,7 +69,7 @@ class Gated(Rule):
         super().__init__(cells, channels)
         self.mask = nn.Parameter(0.1 * torch.randn(cells))
 
-    def forward(self, cells: Tensor, values: Tensor) -> Tensor:
+    def forward(self, cells: Tensor) -> Tensor:
         greatest, mean = _max_and_mean(cells)
         return mean + _weigh(cells, self.mask).sigmoid() * (greatest - mean)
 
@@ -78,7 +82,7 @@ class Tree(Rule):
         self.mask = nn.Parameter(0.1 * torch.randn(cells))
         self.filters = nn.Parameter(0.3 * torch.randn(2, cells) / cells)
 
-    def forward(self, cells: Tensor, values: Tensor) -> Tensor:
+    def forward(self, cells: Tensor) -> Tensor:
         filters = self.filters - self.filters.mean(1, keepdim=True) + 1 / len(cells)
         left, right = _weigh(cells, filters[0]), _weigh(cells, filters[1])
         return right + _weigh(cells, self.mask).sigmoid() * (left - right)
@@ -91,7 +95,7 @@ class Random(Rule):
         super().__init__(cells, channels)
         self.per = per
 
-    def forward(self, cells: Tensor, values: Tensor) -> Tensor:
+    def forward(self, cells: Tensor) -> Tensor:
         greatest, mean = _max_and_mean(cells)
         if not self.training:
             return (greatest + mean) / 2
@@ -103,7 +107,7 @@ class Random(Rule):
 class Stochastic(Rule):
     """A cell drawn by its positive part; in use, the mean draw (Zeiler and Fergus 2013)."""
 
-    def forward(self, cells: Tensor, values: Tensor) -> Tensor:
+    def forward(self, cells: Tensor) -> Tensor:
         odds = cells.clamp(min=1e-20)  # With nothing positive, all cells are equally likely.
         if not self.training:
             return (odds * cells).sum(0) / odds.sum(0)
@@ -115,7 +119,7 @@ class Stochastic(Rule):
 class Wavelet(Rule):
     """The Haar approximation (Williams and Li 2018): for 2 x 2, twice the average."""
 
-    def forward(self, cells: Tensor, values: Tensor) -> Tensor:
+    def forward(self, cells: Tensor) -> Tensor:
         return cells.sum(0) / math.sqrt(len(cells))
 
 
@@ -129,7 +133,7 @@ class Gaussian(Rule):
         self.centre = nn.Parameter(torch.zeros(channels))
         self.spread = nn.Parameter(torch.zeros(channels))
 
-    def forward(self, cells: Tensor, values: Tensor) -> Tensor:
+    def forward(self, cells: Tensor) -> Tensor:
         mean = cells.mean(0)
         deviation = (cells - mean).square().mean(0).clamp(min=VARIANCE_FLOOR).sqrt()
         eta = self.centre[None]
@@ -204,8 +208,9 @@ class Pool(nn.Module):
             # The floor of the variance is too small for float16, though not for bfloat16.
             precise = values.float() if values.dtype == torch.float16 else values
             with torch.autocast(values.device.type, enabled=False):
-                cells = run(Windows, self._pad(precise), self.kernel_size, self.stride)
-                results.append(self.rule(cells, precise).to(values.dtype))
+                padded = self._pad(precise)
+                layout = Layout.of(padded, self.kernel_size, self.stride)
+                results.append(self.rule.pool(padded, layout, precise).to(values.dtype))
         return results[0] if len(results) == 1 else (results[0] + results[1]) / 2
 
     def extra_repr(self) -> str:
