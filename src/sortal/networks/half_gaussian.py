@@ -104,12 +104,8 @@ class HalfGaussianMean(torch.autograd.Function):
         by_mean, by_deviation = fold(torch.add, pull) * gradient, dot(pull, scores).mul_(gradient)
         direct = torch.sub(weights, pull, out=pull)
         if ctx.statistics is not None:
-            shape = ctx.statistics
-            return (
-                direct.mul_(gradient),
-                by_mean.sum_to_size(shape),
-                by_deviation.sum_to_size(shape),
-            )
+            shared = (one.sum_to_size(ctx.statistics) for one in (by_mean, by_deviation))
+            return ctx.layout.scatter(direct.new_zeros(()), gradient, direct), None, *shared
         torch.addcmul(by_mean.div_(len(scores)), direct, gradient, out=direct)
         return ctx.layout.scatter(direct, by_deviation.div_(len(scores)), scores), None, None, None
 
