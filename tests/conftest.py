@@ -1,9 +1,13 @@
 import os
+import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import make_folders
+from helpers import SORTAL, make_folders
 from hypothesis import HealthCheck, settings
+from playwright.sync_api import sync_playwright
 
 import sortal
 from sortal.cli.main import main
@@ -52,3 +56,49 @@ def cli(capsys):
         return (status, *capsys.readouterr())
 
     return call
+
+
+@pytest.fixture
+def start_server():
+    """Starts a serving command on a free loopback port, and gives its process and address."""
+    processes = []
+
+    def start(*arguments):
+        command = [*SORTAL, *map(str, arguments), "--port", "0"]
+        processes.append(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
+        for line in processes[-1].stderr:
+            if found := re.search(r"Open (http://127.0.0.1:\d+/)", line):
+                return processes[-1], found[1]
+        pytest.fail(f"The server did not start: {line}")
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def page():
+    """A Chromium tab that fails the test on any script error or request to another host."""
+    chromium = os.environ.get("CHROMIUM") or shutil.which("chromium")
+    if chromium is None:
+        pytest.skip("there is no chromium on the PATH, and CHROMIUM is not set")
+    flags = [
+        "--disable-background-networking",
+        "--use-fake-device-for-media-stream",
+        "--use-fake-ui-for-media-stream",
+    ]
+    faults = []
+    with sync_playwright() as playwright:
+        tab = (
+            playwright.chromium.launch(executable_path=chromium, args=flags)
+            .new_context()
+            .new_page()
+        )
+        tab.on("pageerror", lambda error: faults.append(error))
+        tab.on(
+            "request",
+            lambda one: re.match("http://127|blob:|data:|file:", one.url) or faults.append(one),
+        )
+        yield tab
+    assert not faults

@@ -12,7 +12,12 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
     from sortal.api.auditing import audit as audit
+    from sortal.api.biometrics import biometrics as biometrics
     from sortal.api.explaining import explain as explain
+    from sortal.api.galleries import enroll as enroll
+    from sortal.api.galleries import forget as forget
+    from sortal.api.galleries import identify as identify
+    from sortal.api.galleries import verify as verify
     from sortal.api.prediction import load as load
     from sortal.api.prediction import predict as predict
     from sortal.api.timing import bench as bench
@@ -22,21 +27,28 @@ if TYPE_CHECKING:
     from sortal.api.training import train as train
     from sortal.data.sources import Recorded as Recorded
     from sortal.errors import SortalError as SortalError
+    from sortal.identity.gallery import Gallery as Gallery
     from sortal.model.model import Model as Model
 
 _HOMES = {
+    "Gallery": "identity.gallery",
     "Model": "model.model",
     "Recorded": "data.sources",
     "SortalError": "errors",
     "audit": "api.auditing",
     "bench": "api.timing",
+    "biometrics": "api.biometrics",
     "demo": "api.training",
+    "enroll": "api.galleries",
     "evaluate": "api.training",
     "explain": "api.explaining",
+    "forget": "api.galleries",
+    "identify": "api.galleries",
     "load": "api.prediction",
     "methods": "api.training",
     "predict": "api.prediction",
     "train": "api.training",
+    "verify": "api.galleries",
 }
 __all__ = list(_HOMES)
 

@@ -5,11 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sortal.api.biometrics import evaluate_gallery
+from sortal.api.galleries import as_gallery
 from sortal.api.prediction import load
 from sortal.api.run import Run, data_options, finish_run, read_and_tell
 from sortal.data.arrays import read_values
 from sortal.errors import SortalError
 from sortal.files import PathLike
+from sortal.identity.gallery import Gallery
+from sortal.identity.store import is_gallery
+from sortal.identity.templates import read_people
 from sortal.learners.base import Workspace
 from sortal.learners.neural import NetworkMethod
 from sortal.learners.registry import METHODS, choose_method, entry_for
@@ -76,17 +81,29 @@ def methods(*names: str) -> str:
 
 
 def evaluate(
-    model: Model | PathLike,
+    model: Model | Gallery | PathLike,
     data: Any,
     labels: Any = None,
     *,
     out: PathLike = "sortal-evaluation",
     groups: Any = None,
     pictures: bool = True,
+    false_accept_rate: float | None = None,
     **options: Any,
 ) -> Run:
-    """Score a model on labelled data: on its test part if it has one, else on all of it."""
-    chosen, loaded = data_options(options), load(model)
+    """Score a model on labelled data: on its test part if it has one, else on all of it.
+
+    A gallery is scored on pictures of enrolled people and of strangers.
+    """
+    chosen = data_options(options)
+    if isinstance(model, Gallery) or (not isinstance(model, Model) and is_gallery(Path(model))):
+        people = read_people(data, chosen, labels)
+        return evaluate_gallery(
+            as_gallery(model), people, out, pictures=pictures, rate=false_accept_rate
+        )
+    if false_accept_rate is not None:
+        raise SortalError("--false-accept-rate is for a gallery, not for a model.")
+    loaded = load(model)
     dataset = read_and_tell(data, chosen, labels, groups, loaded)
     with open_run_folder(out) as folder:
         record = evaluate_job(loaded, dataset, chosen)

@@ -28,8 +28,19 @@ def add_weights(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--weights", metavar="DIR", help="pretrained weights, instead of the hub's")
 
 
-def add_data(parser: argparse.ArgumentParser) -> None:
-    """DATA, how to read and split it, and where the run goes."""
+def add_pattern(parser: Any) -> None:
+    parser.add_argument(
+        "--pattern", metavar="REGEX", help="named groups `label` and `group`, in file names"
+    )
+
+
+def add_false_accept_rate(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--false-accept-rate", type=float, metavar="SHARE", help="for a gallery, such as 0.02"
+    )
+
+
+def add_data_and_run(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("data", metavar="DATA", help="a folder, .zip, table or .npz file")
     parser.add_argument("--out", metavar="RUN", required=True, help="the folder for the results")
     parser.add_argument(
@@ -38,9 +49,15 @@ def add_data(parser: argparse.ArgumentParser) -> None:
         action="store_false",
         help="show no examples in the report",
     )
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    """DATA, how to read and split it, and where the run goes."""
+    add_data_and_run(parser)
     add_tiles(parser)
-    add = parser.add_argument_group("reading DATA").add_argument
-    add("--pattern", metavar="REGEX", help="named groups `label` and `group`, in file names")
+    reading = parser.add_argument_group("reading DATA")
+    add_pattern(reading)
+    add = reading.add_argument
     for name in ("path", "label", "split"):
         add(f"--{name}-column", metavar="NAME", help=f"the table's {name} column")
     add("--kind", choices=("picture", "signal"), help="for arrays whose shape does not say")

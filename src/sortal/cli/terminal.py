@@ -1,5 +1,6 @@
 """Printing text that may hold users' names."""
 
+import json
 import logging
 import re
 import sys
@@ -17,9 +18,11 @@ def show(result: object) -> None:
     print(printable(str(result)))
 
 
-def show_rows(rows: list[dict[str, Any]]) -> int:
-    """Print CSV, and give the exit status: 1 if a row has an error."""
-    sys.stdout.write(csv_text(rows))
+def show_rows(rows: list[dict[str, Any]], as_json: bool = False) -> int:
+    """Print CSV or JSON, and give the exit status: 1 if a row has an error."""
+    sys.stdout.write(
+        json.dumps(rows, ensure_ascii=False, indent=1) + "\n" if as_json else csv_text(rows)
+    )
     return int(any(row["error"] for row in rows))
 
 

@@ -22,8 +22,9 @@ def add_commands(commands: flags.Commands) -> None:
     )
     flags.add_weights(parser)
 
-    parser = flags.add_command(commands, "evaluate", _evaluate, "score a model on labelled data")
+    parser = flags.add_command(commands, "evaluate", _evaluate, "score a model or a gallery")
     flags.add_model(parser)
+    flags.add_false_accept_rate(parser)
     flags.add_data(parser)
 
     parser = flags.add_command(commands, "audit", _audit, "find copies, leaks and wrong labels")

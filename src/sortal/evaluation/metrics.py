@@ -30,15 +30,15 @@ class Metrics:
         return {**overall, "majority_baseline": self.majority_baseline, "per_class": per_class}
 
 
-def share_of(hits: np.ndarray, groups: np.ndarray) -> Estimate:
-    """The share of true values, such as right answers."""
+def share_of(hits: np.ndarray, groups: np.ndarray, worth: float = 1) -> Estimate:
+    """The share of true values, such as right answers. A row is `worth` less if rows repeat."""
     groups = renumber(groups)
     sizes, right = np.bincount(groups), np.bincount(groups, hits)
     variance = 0.0  # Without groups, the interval is Wilson's whatever the variance.
     if sizes.max() > 1:
         draws = [(w @ right) / (w @ sizes) for w in resampling_weights(len(sizes))]
         variance = float(np.concatenate(draws).var())
-    row = (hits.mean(), variance, len(hits), effective_groups(sizes))
+    row = (hits.mean(), variance, worth * len(hits), effective_groups(sizes))
     return estimates(*np.array(row)[:, None])[0]
 
 

@@ -165,6 +165,8 @@ def _why_not_loadable(serialized: bytes, error: Exception) -> str:
     remedy = f"Give the {MODEL_FILE} that `sortal train` wrote."
     if serialized.startswith((b"\x80", b"PK\3\4")):
         return f"is a pickle or a checkpoint, which Sortal never loads. {remedy}"
+    if serialized.startswith(b"SQLite format 3"):
+        return "is a gallery, not a model. Use it with `sortal identify`."
     if b"\x12\x06sortal" not in serialized[:16]:  # The producer's name opens the file.
         return f"is not a Sortal model. {remedy}"
     if "protobuf" in str(error).lower() or METADATA_KEY.encode() + b"\x12" not in serialized:

@@ -1,0 +1,1 @@
+"""Recognising individuals: a learnt metric, a threshold for strangers, and the gallery file."""
