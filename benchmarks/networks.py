@@ -23,7 +23,7 @@ AT_PAPERS_SETTINGS = [
 RACES = [
     ("dropout-cnn", "weeds", [], 20),
     ("finetune", "seedlings", [], 6),
-    ("hybrid", "cartoons", HYBRID, 3),
+    ("hybrid", "cartoons", HYBRID, 2),
 ]
 
 
@@ -36,7 +36,7 @@ def papers(given, out):
 
 
 def races(given, out):
-    """The script's time is to its first epoch at Sortal's accuracy, or else to its last."""
+    """Both run their recipe. The script is also timed to its first epoch at Sortal's accuracy."""
     for method, data, flags, epochs in RACES:
         if given.methods and method not in given.methods:
             continue
@@ -48,17 +48,16 @@ def races(given, out):
         script = Path(__file__).with_name("plain_torch.py")
         output = timed(sys.executable, script, method, given.data / data, epochs, *BACKBONES).output
         history = list(map(json.loads, output.splitlines()))
-        reached = next((one for one in history if one["accuracy"] >= ours - 1e-6), history[-1])
-        theirs = f"{reached['accuracy']:.1%} at epoch {history.index(reached) + 1} of {epochs}"
-        times = (f"{seconds:.0f} s" for seconds in (timing.seconds, reached["seconds"]))
-        yield (
-            method,
-            data,
-            f"{ours:.1%}",
-            theirs,
-            *times,
-            f"{reached['seconds'] / timing.seconds:.1f}x",
-        )
+        reached = next((one for one in history if one["accuracy"] >= ours - 1e-6), None)
+        cells = [f"{ours:.1%} in {timing.seconds:.0f} s"]
+        for one in (history[-1], reached):
+            if one is None:
+                cells.append("never")
+            else:
+                epoch, seconds = history.index(one) + 1, one["seconds"]
+                result = f"{one['accuracy']:.1%} in {seconds:.0f} s"
+                cells.append(f"epoch {epoch}: {result} ({seconds / timing.seconds:.1f}x)")
+        yield method, data, *cells
 
 
 BUILD_GRAPHS = """
@@ -79,5 +78,5 @@ if __name__ == "__main__":
                 ["method", "data", "accuracy", "baseline", "time"], papers(given, folder / "run")
             )
         else:
-            header = "method, data, accuracy, script's accuracy, time, script's time, speed-up"
+            header = "method, data, Sortal, script at its end, script at Sortal's accuracy"
             print_table(header.split(", "), races(given, folder / "run"))

@@ -11,14 +11,15 @@ from sortal.model.model import Model
 
 def with_patch(seed):
     picture, corner = texture(seed, (128, 96)), np.random.default_rng(seed).integers((96, 64))
-    picture.paste(TINTS[seed % 2], (*corner, *(corner + 32)))
+    if seed % 2 == 0:
+        picture.paste(TINTS[0], (*corner, *(corner + 32)))
     return picture, corner
 
 
 @pytest.fixture(scope="module")
 def patches_run(tmp_path_factory):
     pictures = [with_patch(seed)[0] for seed in range(40)]
-    labels = ["red", "green"] * 19 + ["green", "red"]
+    labels = ["patch", "plain"] * 19 + ["plain", "patch"]
     return sortal.train(
         pictures, labels, out=tmp_path_factory.mktemp("patches"), settings={"size": 112}
     )
@@ -30,7 +31,7 @@ def test_the_peak_lies_in_the_patch(patches_run, by_occlusion):
     if by_occlusion:
         model.outputs.remove("evidence")
     hits = []
-    for picture, corner in map(with_patch, range(100, 106)):
+    for picture, corner in map(with_patch, range(100, 112, 2)):
         (found,) = model.explain(picture)
         assert found.prediction == model.predict(picture)[0]
         peak = (np.array(np.unravel_index(found.heat.argmax(), found.heat.shape)) + 0.5)[::-1]

@@ -92,7 +92,11 @@ def test_a_failed_input_gets_a_row_and_status_one(cli, run, photos, tmp_path):
 def test_json_top_and_probabilities(cli, run, photos, tmp_path):
     command = "predict", run.model.path, photos / "blue/0.png", "--top", 2, "--probabilities"
     (answer,) = json.loads(cli(*command, "--json")[1])
-    assert (answer["label"], answer["top"][0]["label"], len(answer["top"])) == ("blue", "blue", 2)
+    assert (answer["label"], answer["likeliest"][0]["label"], len(answer["likeliest"])) == (
+        "blue",
+        "blue",
+        2,
+    )
     assert sum(answer["probabilities"].values()) == pytest.approx(1)
     assert cli(*command, "--out", tmp_path / "a.csv")[:2] == (0, "")
     (row,) = csv_rows(tmp_path / "a.csv")

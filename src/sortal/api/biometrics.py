@@ -104,7 +104,7 @@ def evaluate_gallery(
             @ contents.search.centroids.T
         )
         only = Round(scores, np.arange(len(owners)), owners, np.arange(len(contents.people)), *cuts)
-        protocol = f"a gallery of {count(len(contents.people), 'person', 'people')}, matched by {contents.metric.kind}"
+        protocol = f"a gallery of {len(contents.people):,}, matched by {contents.metric.kind}"
         return _finish(folder, dataset.title, protocol, [only], templates, people, owners, notes)
 
 

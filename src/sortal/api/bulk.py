@@ -115,7 +115,7 @@ def _write_table(
         [
             *(answer[name] for name in (*COLUMNS, *details)),
             *(
-                [cell for one in answer.get("top", ()) for cell in one.values()]
+                [cell for one in answer.get("likeliest", ()) for cell in one.values()]
                 or [""] * len(ranked)
             ),
             *(answer["probabilities"].get(name) for name in classes),

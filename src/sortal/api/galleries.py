@@ -37,8 +37,9 @@ def enroll(
     for template in failed[:20]:
         log.warning("Left out %s: %s.", template.example.name, template.error)
     lines = [
-        f"Enrolled {count(added, 'picture')}; {known:,} were there already, and {len(failed):,} were unusable.",
-        f"The gallery has {count(len(opened.people), 'person', 'people')}, and matches by {opened.contents.metric.kind}.",
+        f"Enrolled {count(added, 'picture')}; {known:,} there already; {len(failed):,} unusable.",
+        f"The gallery has {count(len(opened.people), 'person', 'people')}.",
+        f"It matches by {opened.contents.metric.kind}.",
         f"identify accepts from {opened.threshold()}.",
     ]
     return "\n".join(lines)

@@ -1,4 +1,4 @@
-"""A metric in which one individual's pictures lie close: whitening by the within-class covariance."""
+"""A metric that draws each individual's pictures together: within-class whitening."""
 
 from dataclasses import dataclass
 

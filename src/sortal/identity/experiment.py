@@ -11,7 +11,7 @@ from sortal.evaluation.verification import Round
 from sortal.identity.strangers import learn
 
 PROTOCOLS = {
-    "closed": "closed set: everyone is enrolled, and the metric is learnt from the enrolled pictures",
+    "closed": "closed set: everyone is enrolled, and the enrolled pictures teach the metric",
     "open": "open set: half the people are enrolled and teach the metric; the rest are strangers",
     "disjoint": "disjoint people: half teach the metric, and the others are enrolled and probe",
 }
@@ -36,7 +36,10 @@ class Experiment:
 
     def __str__(self) -> str:
         each = self.enrolled or "two thirds"
-        return f"{PROTOCOLS[self.protocol]}; {each} of each person's pictures enrolled; {self.repeats} random draws"
+        return (
+            f"{PROTOCOLS[self.protocol]}; {each} of each person's pictures enrolled; "
+            f"{self.repeats} random draws"
+        )
 
     def rounds(self, features: np.ndarray, owners: np.ndarray) -> Iterator[Round]:
         """`owners` count from 0 without gaps."""

@@ -9,7 +9,7 @@ _MOST_SEARCHED_WHOLE = 1000
 
 
 class Index:
-    """A large gallery is scanned in a narrow projection, and only its shortlist is scored in full."""
+    """A large gallery is scanned in a narrow projection; only a shortlist is scored in full."""
 
     def __init__(self, centroids: np.ndarray) -> None:
         self.centroids = centroids

@@ -23,7 +23,8 @@ _SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
     "CREATE TABLE facts (name TEXT PRIMARY KEY, value BLOB NOT NULL)",
-    "CREATE TABLE templates (picture BLOB PRIMARY KEY, person TEXT NOT NULL, features BLOB NOT NULL)",
+    "CREATE TABLE templates "
+    "(picture BLOB PRIMARY KEY, person TEXT NOT NULL, features BLOB NOT NULL)",
     "CREATE INDEX by_person ON templates (person)",
 )
 

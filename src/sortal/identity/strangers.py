@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from sortal.errors import SortalError
 from sortal.evaluation.splits import renumber
@@ -11,8 +12,8 @@ from sortal.heads.whitening import LEAST_INDIVIDUALS, Metric, fit_metric
 
 IDENTIFY_RATE, VERIFY_RATE = 0.01, 0.001
 _MOST_PICTURES, _MOST_EACH, _FOLDS = 1500, 12, 5
-_TAIL_SHARE, _LEAST_TAIL = 0.02, 10
-_PLAIN_COSINE_THRESHOLD = 0.975
+_TAIL = 30
+_LONE_THRESHOLD = 0.996
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,10 @@ class Threshold:
     """The false-accept rate that the gallery's people can vouch for."""
 
     def __str__(self) -> str:
-        return f"a score of {self.score:.3f}, for a false-accept rate of at most {100 * self.rate:.2g}%"
+        return (
+            f"a score of {self.score:.3f}; the lowest false-accept rate that its people "
+            f"vouch for there is {100 * self.rate:.3g}%"
+        )
 
 
 @dataclass(frozen=True)
@@ -31,14 +35,17 @@ class Strangers:
 
     highest: np.ndarray
     """The top of all the scores, falling."""
+    mean: float
+    deviation: float
+    """Of the scores' inverse hyperbolic tangents, which are nearer to normal (Fisher)."""
     comparisons: int
     people: int
 
     def threshold(
         self, gallery_size: int, asked: float | None, *, verifying: bool = False
     ) -> Threshold:
-        """For one comparison if `verifying`; else for a stranger's best match in the whole gallery."""
-        trials = self.people * (self.people - 1) // 2 if verifying else self.people
+        """For one comparison if `verifying`; else for a stranger's best match in the gallery."""
+        trials = math.comb(self.people, 2) if verifying else self.people
         supported = 1 / (trials + 1)
         if asked is not None and not supported <= asked < 1:
             raise SortalError(
@@ -47,27 +54,31 @@ class Strangers:
                 "Enrol more people, or leave it out for a strict default."
             )
         rate = asked or (VERIFY_RATE if verifying else IDENTIFY_RATE)
-        score = self._score_at(rate if verifying else rate / gallery_size)
+        share = rate if verifying else rate / gallery_size
+        score = self._predicted(share)
+        if rate >= supported:
+            score = max(score, self._observed(share))
         return Threshold(min(score, 0.999), max(rate, supported))
 
-    def _score_at(self, share: float) -> float:
-        """The score that this share of comparisons passes."""
-        if self.people < LEAST_INDIVIDUALS:  # Too few for a tail: ask for near identity.
-            return max(_PLAIN_COSINE_THRESHOLD, (1 + float(self.highest.max(initial=0))) / 2)
+    def _predicted(self, share: float) -> float:
+        """The score that this share would pass, by a Student's t that is wider for fewer people.
+
+        Among a few people, the highest scores tell only whether two of them chance to look alike.
+        """
+        if self.people < LEAST_INDIVIDUALS:  # Too few even for that: ask for near identity.
+            return 1 - (1 - float(self.highest[0])) / 3 if len(self.highest) else _LONE_THRESHOLD
+        return math.tanh(self.mean + self.deviation * stdtrit(math.comb(self.people, 2), 1 - share))
+
+    def _observed(self, share: float) -> float:
+        """The score that this share did pass, with an exponential tail beyond the top few."""
         rank = share * self.comparisons
-        observed = float(self.highest[min(int(rank), len(self.highest) - 1)])
-        # One pair of look-alikes gives many scores, so the top few say little. An exponential
-        # tail, which is heavier than the real one, carries on beyond them.
-        tail = self.highest[: max(_LEAST_TAIL, int(_TAIL_SHARE * self.comparisons))]
-        spread = float(tail.mean() - tail[-1])
-        return max(
-            observed,
-            float(tail[-1]) + spread * math.log(len(tail) / rank) if rank < len(tail) else -1,
-        )
+        if rank >= len(tail := self.highest[:_TAIL]):
+            return float(self.highest[min(int(rank), len(self.highest) - 1)])
+        return float(tail[-1] + (tail.mean() - tail[-1]) * math.log(len(tail) / rank))
 
 
 def learn(features: np.ndarray, owners: np.ndarray) -> tuple[Metric, Strangers]:
-    """The metric from everyone; the strangers' scores from metrics that each leave some people out."""
+    """The metric from everyone; strangers' scores from metrics that each leave some people out."""
     rows = _sample(owners)
     features, owners = features[rows], renumber(owners[rows])
     people = int(owners.max()) + 1
@@ -80,7 +91,9 @@ def learn(features: np.ndarray, owners: np.ndarray) -> tuple[Metric, Strangers]:
         centroids = metric.centroids(features[known], renumber(owners[known]))
         scores.append((metric(features[~known]) @ centroids.T).ravel())
     ranked = np.sort(np.concatenate(scores))[::-1]
-    return whole, Strangers(ranked[:20_000], len(ranked), people)
+    fisher = np.arctanh(ranked.clip(-0.9999, 0.9999))
+    moments = (float(fisher.mean()), float(fisher.std())) if len(ranked) else (0, 0)
+    return whole, Strangers(ranked[:20_000], *moments, len(ranked), people)
 
 
 def _sample(owners: np.ndarray) -> np.ndarray:

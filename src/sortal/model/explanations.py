@@ -101,14 +101,14 @@ def occlusion_heat(
         window = tuple(slice(start, start + 2) for start in corner)
         total[window] += whole - log_odds(hidden)
         cover[window] += 1
-    return _normalised(total / cover)
+    return _normalised(total / cover - np.median(total / cover))
 
 
 def _hide(values: np.ndarray, corners: list[tuple[int, ...]], cells: int) -> Iterator[np.ndarray]:
-    """Copies with two cells a side filled in: by the mean colour, or by a straight line."""
+    """Copies with two cells a side filled in: by the median colour, or by a straight line."""
     is_picture = len(corners[0]) == 2
     sizes = values.shape[:2] if is_picture else values.shape[-1:]
-    colour = values.mean(axis=(0, 1))
+    usual = np.median(values.reshape(-1, values.shape[-1]), axis=0)
     for corner in corners:
         spans = [
             slice(c * n // cells, -(-(c + 2) * n // cells))
@@ -116,7 +116,7 @@ def _hide(values: np.ndarray, corners: list[tuple[int, ...]], cells: int) -> Ite
         ]
         hidden = values.copy()
         if is_picture:
-            hidden[tuple(spans)] = colour
+            hidden[tuple(spans)] = usual
         else:
             part = hidden[..., spans[0]]
             part[:] = np.linspace(part[..., 0], part[..., -1], part.shape[-1], axis=-1)

@@ -32,7 +32,7 @@ class Prediction:
     def to_dict(self, top: int = 0, probabilities: bool = False) -> Answer:
         answer = {name: getattr(self, name) for name in COLUMNS} | self.details
         if top:
-            answer["top"] = [{"label": name, "probability": p} for name, p in self.top(top)]
+            answer["likeliest"] = [{"label": name, "probability": p} for name, p in self.top(top)]
         if probabilities:
             answer["probabilities"] = self.probabilities
         return answer

@@ -49,7 +49,7 @@ class IdentityRecord:
             for n, one in self.figures.items()
             if n not in ("rank_5", "rank_10")
         ]
-        size = f"{count(len(self.names), 'picture')} of {count(len(set(self.owners)), 'person', 'people')}"
+        size = f"{count(len(self.names), 'picture')} of {len(set(self.owners)):,} people"
         return [*figures, f"Measured on {size}; {self.protocol}.", *self.notes, CAUTION]
 
 
@@ -100,7 +100,7 @@ def _charts(found: Verification) -> list[Chart]:
             Axis("Score", (-0.6, 1)),
             Axis("Share of comparisons", percent=True),
             histograms,
-            "Genuine comparisons are of a person with their own templates; impostor ones, with another's.",
+            "Genuine scores are against a person's own templates; impostor ones, another's.",
         ),
     ]
 
