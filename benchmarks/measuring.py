@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -95,3 +96,14 @@ def print_table(header, rows):
     print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header), flush=True)
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def run_parts(about, *parts):
+    """A benchmark whose parts each take the data and a scratch folder, and yield (what, result)."""
+    by_name, parser = {part.__name__: part for part in parts}, parser_for(about)
+    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(by_name)}; all by default")
+    given = parser.parse_args()
+    logging.getLogger("sortal").setLevel(logging.ERROR)
+    with scratch() as folder:
+        rows = (row for name in given.parts or by_name for row in by_name[name](given.data, folder))
+        print_table(["what", "result"], rows)

@@ -10,8 +10,7 @@ from measuring import (
     SORTAL,
     build_graphs,
     interval,
-    parser_for,
-    print_table,
+    run_parts,
     scratch,
     seconds_of,
     timed,
@@ -30,7 +29,8 @@ def details(run, check):
     return [finding.detail for finding in run.findings if finding.check == check]
 
 
-def leaks(data, out):
+def leaks(data, folder):
+    out = folder / "run"
     random = np.random.default_rng(0)
     photos = sorted((data / "scenes").glob("*/*/*"))
     labels = np.array([path.parent.name for path in photos])
@@ -88,7 +88,8 @@ def limits(data, folder):
     yield "other sets' pictures flagged", f"{np.mean(flagged):.1%}"
 
 
-def audit_cost(data, out):
+def audit_cost(data, folder):
+    out = folder / "run"
     checks = whole = 0
     for name in PHOTO_SETS:
         with scratch():
@@ -101,12 +102,4 @@ def audit_cost(data, out):
 
 
 if __name__ == "__main__":
-    parser = parser_for(__doc__)
-    parts = {part.__name__: part for part in (leaks, limits, audit_cost)}
-    parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; all by default")
-    given = parser.parse_args()
-    with scratch() as folder:
-        rows = (
-            row for name in given.parts or parts for row in parts[name](given.data, folder / name)
-        )
-        print_table(["what", "result"], rows)
+    run_parts(__doc__, leaks, limits, audit_cost)

@@ -20,6 +20,10 @@ if TYPE_CHECKING:
     from sortal.api.galleries import verify as verify
     from sortal.api.prediction import load as load
     from sortal.api.prediction import predict as predict
+    from sortal.api.repeating import repeat as repeat
+    from sortal.api.studies import compare as compare
+    from sortal.api.studies import reproduce as reproduce
+    from sortal.api.studies import tune as tune
     from sortal.api.timing import bench as bench
     from sortal.api.training import demo as demo
     from sortal.api.training import evaluate as evaluate
@@ -38,6 +42,7 @@ _HOMES = {
     "audit": "api.auditing",
     "bench": "api.timing",
     "biometrics": "api.biometrics",
+    "compare": "api.studies",
     "demo": "api.training",
     "enroll": "api.galleries",
     "evaluate": "api.training",
@@ -47,7 +52,10 @@ _HOMES = {
     "load": "api.prediction",
     "methods": "api.training",
     "predict": "api.prediction",
+    "repeat": "api.repeating",
+    "reproduce": "api.studies",
     "train": "api.training",
+    "tune": "api.studies",
     "verify": "api.galleries",
 }
 __all__ = list(_HOMES)

@@ -81,3 +81,17 @@ def progress(items: Iterable[Item], task: str, total: int | None = None) -> Iter
         mininterval=0.2 if sys.stderr.isatty() else 5,  # Keeps the logs of batch jobs short.
         bar_format=layout if total else "{desc}: {n:,}",
     )
+
+
+def quietly(steps: Iterator[Item]) -> Iterator[Item]:
+    """Take each step without its own progress and remarks, for a task that shows its own."""
+    while True:
+        level = log.level
+        log.setLevel(max(level, logging.WARNING))
+        try:
+            step = next(steps)
+        except StopIteration:
+            return
+        finally:
+            log.setLevel(level)
+        yield step

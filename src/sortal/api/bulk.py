@@ -11,6 +11,7 @@ from typing import IO, Any
 
 from sortal.api.journal import journalled
 from sortal.api.prediction import answer_examples, load, with_side_files
+from sortal.cluster import on_cluster
 from sortal.data.dataset import Example
 from sortal.errors import SortalError, count
 from sortal.files import atomic_text, locked, write_csv
@@ -49,6 +50,7 @@ def predict_to_table(
     sort_into: str | None = None,
     annotate: str | None = None,
     map_into: str | None = None,
+    cluster: str | None = None,
     **reading: Any,
 ) -> Tally:
     """Write CSV or JSON to `out`, or to standard output."""
@@ -62,6 +64,7 @@ def predict_to_table(
         )
 
     with ExitStack() as stack:
+        stack.enter_context(on_cluster(cluster))
         if out is None:
             sink: IO[str] = sys.stdout
             answering: Any = answer_all

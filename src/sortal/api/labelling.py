@@ -56,7 +56,9 @@ def open_labelling(
     with blas_threads():
         audit = run_checks(learner.survey, chosen.group)
     kept = [name for name in (dataset.group_column, chosen.group) if name]
-    return Session(learner, audit), Decisions(table, root, learner.survey.dataset.examples, kept)
+    return Session(learner, audit, chosen.seed), Decisions(
+        table, root, learner.survey.dataset.examples, kept
+    )
 
 
 def _inside(example: Example, root: Path) -> Example:

@@ -6,6 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
+from sortal.cluster import on_cluster
 from sortal.data.dataset import Example
 from sortal.data.records import encode_annotations
 from sortal.data.sources import ZipMember, read_bytes
@@ -27,9 +28,10 @@ def predict(
     sort_into: PathLike | None = None,
     annotate: PathLike | None = None,
     map_into: PathLike | None = None,
+    cluster: str | None = None,
     **reading: Any,
 ) -> Predictions:
-    """Classify inputs. `reading` is as for `Model.reading`; the others name folders.
+    """Classify inputs. `reading` is as for `Model.reading`; `cluster` is a scheduler's address.
 
     In `sort_into`, each file is copied under its label. In `annotate`, each record's beats are
     written as WFDB annotations. In `map_into` go tiled pictures' overlays, cover and GeoJSON.
@@ -41,7 +43,8 @@ def predict(
             kept.append(prediction)
             yield prediction.to_dict()
 
-    deque(with_side_files(loaded, inputs, answer_all, annotate, map_into), maxlen=0)
+    with on_cluster(cluster):
+        deque(with_side_files(loaded, inputs, answer_all, annotate, map_into), maxlen=0)
     return Predictions(kept, loaded.classes)
 
 

@@ -1,6 +1,7 @@
 """Starting and finishing a run, and the object that Python users get back."""
 
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -16,8 +17,9 @@ from sortal.files import display_name, writing_to
 from sortal.model.model import MODEL_FILE, Model
 from sortal.model.predictions import Predictions
 from sortal.model.signal_specs import cut_records
-from sortal.report.run_report import run_report
+from sortal.report.run_report import RunReport
 from sortal.report.summary import audit_lines, score_lines
+from sortal.report.tables import TextTable
 from sortal.runs.folder import RunFolder
 from sortal.runs.mistakes import worst_mistakes
 from sortal.runs.outputs import metrics_json, write_tables
@@ -84,7 +86,14 @@ def read_and_tell(
     return dataset
 
 
-def finish_run(record: Record, model: bytes | None, folder: RunFolder, *, pictures: bool) -> Run:
+def finish_run(
+    record: Record,
+    model: bytes | None,
+    folder: RunFolder,
+    *,
+    pictures: bool,
+    tables: Sequence[TextTable] = (),
+) -> Run:
     unreadable = record.survey.unreadable
     for example, cause in unreadable[:_MOST_NAMED]:
         log.warning("Left out %s: %s.", example.name, cause)
@@ -96,8 +105,9 @@ def finish_run(record: Record, model: bytes | None, folder: RunFolder, *, pictur
             (folder.draft / MODEL_FILE).write_bytes(model)
             mistakes = worst_mistakes(record, folder.draft / MODEL_FILE if pictures else None)
         write_tables(record, folder.draft)
-        report = run_report(record, mistakes, pictures=pictures)
-        (folder.draft / "report.html").write_text(report, encoding="utf-8")
+        report = RunReport(record, tables, pictures=pictures)
+        report.export(folder.draft / "export")
+        (folder.draft / "report.html").write_text(report.html(mistakes), encoding="utf-8")
         folder.publish()
     findings = [finding for found in record.findings.values() for finding in found]
     return Run(folder.path, _summary(record, folder.path), metrics_json(record), findings)

@@ -8,7 +8,9 @@ from typing import Any
 from sortal.api.biometrics import evaluate_gallery
 from sortal.api.galleries import as_gallery
 from sortal.api.prediction import load
+from sortal.api.repeating import repeatable
 from sortal.api.run import Run, data_options, finish_run, read_and_tell
+from sortal.cluster import on_cluster
 from sortal.data.arrays import read_values
 from sortal.errors import SortalError
 from sortal.files import PathLike
@@ -27,6 +29,7 @@ from sortal.runs.jobs import evaluate_job, train_job
 DEFAULT_RECALL = 0.95
 
 
+@repeatable
 def train(
     data: Any,
     labels: Any = None,
@@ -38,6 +41,7 @@ def train(
     positive: str | None = None,
     recall: float | None = None,
     weights: PathLike | None = None,
+    cluster: str | None = None,
     pictures: bool = True,
     **options: Any,
 ) -> Run:
@@ -56,7 +60,7 @@ def train(
     chosen = data_options(options)
     dataset = read_and_tell(data, chosen, labels, groups)
     named_method = choose_method(method, settings or {}, dataset.kind)
-    with open_run_folder(out) as folder:
+    with open_run_folder(out) as folder, on_cluster(cluster):
         workspace = Workspace(Path(weights) if weights else None, folder.path)
         record, model = train_job(dataset, chosen, named_method, screening, workspace)
         return finish_run(record, model, folder, pictures=pictures)

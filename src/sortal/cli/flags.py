@@ -96,6 +96,10 @@ def add_address(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--token", help="what clients must send; or set SORTAL_TOKEN")
 
 
+def add_cluster(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--cluster", metavar="ADDRESS", help="do the work on this Dask scheduler")
+
+
 def add_settings(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--set",

@@ -22,6 +22,7 @@ def add_commands(commands: flags.Commands) -> None:
     add("--sort-into", metavar="DIR", help="copy each file into DIR/LABEL/; never overwrites")
     add("--annotate", metavar="DIR", help="write each record's beats as DIR/RECORD.sortal (WFDB)")
     flags.add_tiles(parser, overlap=None)
+    flags.add_cluster(parser)
     add("--map", dest="map_into", metavar="DIR", help="write tiles' overlays, cover and GeoJSON")
     add("--fps", type=float, help="frames a second of a video, or of camera:0 (default 1)")
 

@@ -16,6 +16,7 @@ def add_commands(commands: flags.Commands) -> None:
     flags.add_data(parser)
     parser.add_argument("--method", metavar="M", help="see `sortal methods`")
     flags.add_settings(parser)
+    flags.add_cluster(parser)
     parser.add_argument("--positive", metavar="CLASS", help="of two classes, the one to find")
     parser.add_argument(
         "--recall", type=float, metavar="SHARE", help="how much of it to find (default 0.95)"

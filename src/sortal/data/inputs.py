@@ -47,7 +47,7 @@ def _expand_path(text: str, wanted: Callable[[Entry], bool]) -> Iterator[Example
     if "://" in text:
         yield Example(name, Unavailable("an address; Sortal reads local files only"))
     elif os.path.isdir(path) or (path.suffix.lower() == ".zip" and path.is_file()):  # noqa: PTH112
-        entries = walk_folder(path) if path.is_dir() else list_files(path)
+        entries = walk_folder(path.absolute()) if path.is_dir() else list_files(path)
         empty = True
         for entry in filter(wanted, entries):
             empty = False
@@ -59,4 +59,4 @@ def _expand_path(text: str, wanted: Callable[[Entry], bool]) -> Iterator[Example
         for match in matches:
             yield from _expand_path(match, wanted)
     else:
-        yield Example(name, path)
+        yield Example(name, path.absolute())

@@ -48,7 +48,7 @@ def read_dataset(
     if isinstance(data, str | os.PathLike):
         if labels is not None or groups is not None:
             raise SortalError("Labels and groups go with a list or an array, not with a path.")
-        path = local_path(data)
+        path = local_path(data).absolute()  # A cluster's workers start elsewhere.
         labelled = own_labels and path.is_dir() and (path / LABELS_FILE).is_file()
         dataset = _read_path(path / LABELS_FILE if labelled else path, options)
     elif hasattr(data, "columns") and labels is None:

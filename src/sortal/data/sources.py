@@ -6,8 +6,9 @@ import zipfile
 import zlib
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from PIL import Image
@@ -23,6 +24,18 @@ class ZipMember:
 
     archive: zipfile.ZipFile
     info: zipfile.ZipInfo
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _member, (Path(self.archive.filename or "").absolute(), self.info)
+
+
+def _member(path: Path, info: zipfile.ZipInfo) -> ZipMember:
+    return ZipMember(_archive(path, path.stat().st_mtime_ns), info)
+
+
+@lru_cache(4)
+def _archive(path: Path, _version: int) -> zipfile.ZipFile:
+    return zipfile.ZipFile(path, metadata_encoding="utf-8")
 
 
 @dataclass(frozen=True)

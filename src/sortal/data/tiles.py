@@ -31,6 +31,9 @@ class _Photos:
         self._lock = threading.Lock()
         self._latest: list[tuple[Source, np.ndarray | UnreadableError]] = []
 
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Photos, ()
+
     def samples(self, source: Source) -> np.ndarray:
         with self._lock:
             found = next((kept for key, kept in self._latest if key is source), None)

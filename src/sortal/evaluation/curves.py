@@ -36,6 +36,10 @@ def confusions(truth: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.nd
     return np.unique(pairs, axis=0, return_counts=True)
 
 
+def confusion_matrix(truth: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    return np.asarray(truth.T.astype(int) @ chosen)
+
+
 class Reliability(NamedTuple):
     """Per bin of confidence that has any answers."""
 

@@ -159,7 +159,7 @@ def _auc(truth: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.n
     """
     areas = np.full(truth.shape[1], np.nan)
     influence = np.zeros(len(truth))
-    defined = np.flatnonzero(truth.any(axis=0) & ~truth.all(axis=0))
+    defined = np.flatnonzero(truth.any(axis=0) & ~truth.all(axis=0) & ~np.isnan(probabilities[0]))
     for index in defined:
         is_positive, scores = truth[:, index], probabilities[:, index]
         positives, negatives = scores[is_positive], scores[~is_positive]

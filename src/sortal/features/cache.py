@@ -52,6 +52,10 @@ class Cache:
         self._database: sqlite3.Connection | None = None
         self._open()
 
+    def __reduce__(self) -> tuple[type, tuple[str]]:
+        """A cluster's worker uses its own cache of this name."""
+        return Cache, (self._path.stem,)
+
     def __enter__(self) -> Self:
         return self
 

@@ -39,6 +39,9 @@ class Extractor:
     def _session(self) -> onnxruntime.InferenceSession:
         return open_session(self.graph)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in self.__dict__.items() if name != "_session"}
+
     def __call__(self, feeds: Feeds) -> np.ndarray:
         return np.asarray(self._session.run(None, feeds)[0][0], dtype=np.float16)
 

@@ -4,21 +4,23 @@ import hashlib
 import json
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import PIL
 
+from sortal.cluster import spread
 from sortal.data.dataset import Dataset, Example
 from sortal.data.depth import Levels, widest_levels
 from sortal.data.pictures import picture_content, picture_header
-from sortal.data.sources import digest
+from sortal.data.sources import Content, digest
 from sortal.errors import UnreadableError
 from sortal.features.cache import Cache
 from sortal.features.extractor import Extractor
 from sortal.features.previews import describe
 from sortal.features.survey import Look, Survey, require_readable
 from sortal.model.specs import PictureSpec
-from sortal.workers import parallel_map, progress
+from sortal.workers import progress
 
 _RECORD_VERSION = 1
 """Raise it when decoding, facts or previews change."""
@@ -41,14 +43,13 @@ def survey_pictures(dataset: Dataset, extractor: Extractor) -> tuple[Survey, Pic
     with Cache("features") as cache:
 
         def visit(rows: list[int], spec: PictureSpec) -> None:
-            def look_at(row: int) -> Look | UnreadableError | Levels:
-                try:
-                    return _look(dataset.examples[row], extractor, spec, cache, features[row])
-                except UnreadableError as error:
-                    return error.with_traceback(None)
-
-            looks = progress(parallel_map(look_at, rows), "Reading pictures", len(rows))
-            outcomes.update(zip(rows, looks, strict=True))
+            examples = (dataset.examples[row] for row in rows)
+            found = spread(partial(_look, extractor, spec, cache), examples)
+            for row, seen in zip(rows, progress(found, "Reading pictures", len(rows)), strict=True):
+                if isinstance(seen, tuple):
+                    outcomes[row], features[row] = seen
+                else:
+                    outcomes[row] = seen
 
         visit(list(range(len(dataset))), extractor.spec)
         # Deep pictures share one scale, which is known only once all have been seen.
@@ -67,10 +68,18 @@ def survey_pictures(dataset: Dataset, extractor: Extractor) -> tuple[Survey, Pic
 
 
 def _look(
-    example: Example, extractor: Extractor, spec: PictureSpec, cache: Cache, features: np.ndarray
-) -> Look | Levels:
-    """Fill `features`; or, for a deep picture before the scale is known, give its own levels."""
-    content = picture_content(example)
+    extractor: Extractor, spec: PictureSpec, cache: Cache, example: Example
+) -> tuple[Look, np.ndarray] | Levels | UnreadableError:
+    """Its look and features; or, for a deep picture before the scale is known, its own levels."""
+    try:
+        return _look_at_content(extractor, spec, cache, picture_content(example))
+    except UnreadableError as error:
+        return error.with_traceback(None)
+
+
+def _look_at_content(
+    extractor: Extractor, spec: PictureSpec, cache: Cache, content: Content
+) -> tuple[Look, np.ndarray] | Levels:
     identity = digest(content)
     reading = repr((_RECORD_VERSION, PIL.__version__, spec)).encode()
     key = hashlib.sha256(identity + reading + extractor.fingerprint).digest()
@@ -89,5 +98,5 @@ def _look(
     facts = json.loads(text)
     if not rest:
         return dict(facts["levels"])
-    features[:] = np.frombuffer(rest, np.float16, len(features))
-    return Look(identity, facts, rest[features.nbytes :])
+    features = np.frombuffer(rest, np.float16, sum(extractor.blocks))
+    return Look(identity, facts, rest[features.nbytes :]), features

@@ -38,7 +38,12 @@ class LinearHead:
 
 
 def fit_head(
-    table: np.ndarray, task: Task, *, blocks: Sequence[int] = (), penalty: float | None = None
+    table: np.ndarray,
+    task: Task,
+    *,
+    blocks: Sequence[int] = (),
+    penalty: float | None = None,
+    ratio: float | None = None,
 ) -> LinearHead:
     """Fit on the task's rows of `table`, whose columns come in `blocks` of growing depth."""
     blocks = blocks or [table.shape[1]]
@@ -55,8 +60,10 @@ def fit_head(
         coefficients, held_out = solve_dual(np.asarray(kernel), sample.targets, folds, strength)
         return _loss(held_out, sample), coefficients, held_out
 
-    strength = _descend(lambda one: trial(2.0, one)[0], [penalty] if penalty else PENALTIES, 0.1)
-    ratios = DEPTH_RATIOS if len(blocks) > 1 else [2.0]
+    ratios = [ratio or 2.0] if ratio or len(blocks) == 1 else DEPTH_RATIOS
+    strength = _descend(
+        lambda one: trial(ratio or 2.0, one)[0], [penalty] if penalty else PENALTIES, 0.1
+    )
     ratio = _descend(lambda one: trial(one, strength)[0], ratios, 2.0)
     shares = np.repeat(_block_shares(blocks, ratio), blocks)
     design = replace(design, scale=design.scale * np.sqrt(shares))

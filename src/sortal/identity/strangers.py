@@ -92,8 +92,8 @@ def learn(features: np.ndarray, owners: np.ndarray) -> tuple[Metric, Strangers]:
         scores.append((metric(features[~known]) @ centroids.T).ravel())
     ranked = np.sort(np.concatenate(scores))[::-1]
     fisher = np.arctanh(ranked.clip(-0.9999, 0.9999))
-    moments = (float(fisher.mean()), float(fisher.std())) if len(ranked) else (0, 0)
-    return whole, Strangers(ranked[:20_000], *moments, len(ranked), people)
+    mean, deviation = (float(fisher.mean()), float(fisher.std())) if len(ranked) else (0, 0)
+    return whole, Strangers(ranked[:20_000], mean, deviation, len(ranked), people)
 
 
 def _sample(owners: np.ndarray) -> np.ndarray:

@@ -71,7 +71,7 @@ class Head:
 
 
 class Session:
-    def __init__(self, learner: Learner, audit: Audit) -> None:
+    def __init__(self, learner: Learner, audit: Audit, seed: int = 0) -> None:
         self._learner, self._groups = learner, audit.groups
         self._findings = [one for one in audit.findings if one.check in _REVIEWED_CHECKS]
         self.survey = learner.survey
@@ -79,7 +79,8 @@ class Session:
         self.rows = {name: row for row, name in enumerate(names)}
         # By a hash of the name, so that the random part is the same after a restart.
         self._drawn = sorted(
-            range(len(names)), key=lambda row: hashlib.sha256(names[row].encode()).digest()
+            range(len(names)),
+            key=lambda row: hashlib.sha256(f"{seed}{names[row]}".encode()).digest(),
         )
 
     def screen(

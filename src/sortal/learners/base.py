@@ -11,6 +11,7 @@ import numpy as np
 from sortal.data.dataset import Dataset, Kind
 from sortal.evaluation.splits import Task
 from sortal.features.survey import Survey
+from sortal.learners.spaces import Range, Space
 from sortal.model.graph import Graph
 from sortal.model.specs import InputSpec
 
@@ -80,3 +81,7 @@ class Method(ABC):
     def identity(self) -> object:
         """Its repr is equal only for methods that would train alike."""
         return self
+
+    def space(self) -> Space:
+        """What `tune` searches unless it is told otherwise."""
+        return {"penalty": Range(0.003, 30.0)}

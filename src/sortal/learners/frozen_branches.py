@@ -11,6 +11,7 @@ from sortal.learners.backbones import timm_extractor
 from sortal.learners.base import Workspace, setting
 from sortal.learners.network_inputs import NetworkInputs, picture_inputs
 from sortal.learners.neural import NetworkLearner, NetworkMethod
+from sortal.learners.spaces import Range, Space
 from sortal.model.specs import ErrorLevelSpec, PictureSpec
 
 RESNET, EFFICIENTNET = "resnet50.a1_in1k", "efficientnet_b0.ra_in1k"
@@ -27,6 +28,17 @@ class Bayar(NetworkMethod):
     pool_stride: int = setting(2, "of the attention", least=1)
     dense: tuple[int, ...] = setting((128,), "hidden layers", least=1, most=16_384)
     dropout: float = setting(0.5, "", most=0.99)
+
+    def space(self) -> Space:
+        """The paper's grid."""
+        return {
+            "batch": [5, 15, 30, 32, 40, 50],
+            "filters": [*range(1, 11), 16, 32],
+            "kernel": [3, 5, 7],
+            "dropout": [tenths / 10 for tenths in range(1, 10)],
+            "pool_size": [2, 3, 4, 5],
+            "pool_stride": [1, 2, 3],
+        }
 
     def inputs(self, dataset: Dataset, workspace: Workspace) -> NetworkInputs:
         frozen = [timm_extractor(self.backbone, self.size, workspace)] if self.backbone else []
@@ -55,6 +67,9 @@ class Hybrid(NetworkMethod):
         # Last first, so that the likelier lack of weights shows before VGG16's long export.
         frozen = [timm_extractor(name, self.size, workspace) for name in self.backbones[::-1]][::-1]
         return picture_inputs(dataset, workspace, None, frozen, self.reader())
+
+    def space(self) -> Space:
+        return {**super().space(), "dense": [64, 256, 1024], "dropout": Range(0.0, 0.7)}
 
     def reader(self) -> Any:
         return PictureSpec

@@ -15,6 +15,7 @@ from sortal.evaluation.splits import Task, sample_rows
 from sortal.features.survey import unit_rows
 from sortal.learners.base import Fit, Learner, Method, Workspace, setting
 from sortal.learners.network_inputs import NetworkInputs
+from sortal.learners.spaces import Range, Space
 from sortal.model.graph import Graph
 
 if TYPE_CHECKING:
@@ -43,6 +44,9 @@ class NetworkMethod(Method):
     keep: Literal["best", "last"] = setting("best", "the epoch to ship, by validation loss")
     device: Literal["cpu", "cuda", "mps"] | None = setting(None, "by default the fastest")
     bfloat16: bool | None = setting(None, "by default, where the hardware has it")
+
+    def space(self) -> Space:
+        return {"rate": Range(self.rate / 10, self.rate * 10 or 1), "weight_decay": [0, 1e-4, 1e-2]}
 
     @abstractmethod
     def inputs(self, dataset: Dataset, workspace: Workspace) -> NetworkInputs: ...

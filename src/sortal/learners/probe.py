@@ -12,6 +12,7 @@ from sortal.heads.linear import fit_head
 from sortal.learners.backbones import timm_extractor
 from sortal.learners.base import Learner, Method, Workspace, setting
 from sortal.learners.linear import LinearFit
+from sortal.learners.spaces import Range, Space
 
 USUAL_SIZE = 168
 _MOST_ENLARGEMENT = 4
@@ -26,13 +27,22 @@ class Probe(Method):
         None, f"pixels a side; by default {USUAL_SIZE}, or fewer for tiny pictures", least=28
     )
     penalty: float | None = setting(None, "of the head; by default cross-validated", least=1e-4)
+    depth_ratio: float | None = setting(
+        None,
+        "each block's weight over the one before; by default cross-validated",
+        least=0.1,
+        most=100,
+    )
+
+    def space(self) -> Space:
+        return {**super().space(), "depth_ratio": Range(0.5, 16.0)}
 
     def prepare(self, dataset: Dataset, workspace: Workspace) -> "ProbeLearner":
         if self.backbone == "dinov2":
             extractor = dinov2(self.size or default_size(dataset), workspace.weights)
         else:
             extractor = timm_extractor(self.backbone, self.size, workspace)
-        return ProbeLearner(dataset, extractor, self.penalty)
+        return ProbeLearner(dataset, extractor, self)
 
 
 def default_size(dataset: Dataset) -> int:
@@ -42,14 +52,20 @@ def default_size(dataset: Dataset) -> int:
 
 
 class ProbeLearner(Learner):
-    def __init__(self, dataset: Dataset, extractor: Extractor, penalty: float | None) -> None:
+    def __init__(self, dataset: Dataset, extractor: Extractor, method: Probe) -> None:
         self.survey, self.spec = survey_pictures(dataset, extractor)
         self.backbone, self.licence = extractor.name, extractor.licence
-        self._extractor, self._penalty = extractor, penalty
+        self._extractor, self._method = extractor, method
 
     def fit(self, task: Task) -> LinearFit:
         table, extractor = self.survey.features, self._extractor
-        head = fit_head(table, task, blocks=extractor.blocks, penalty=self._penalty)
+        head = fit_head(
+            table,
+            task,
+            blocks=extractor.blocks,
+            penalty=self._method.penalty,
+            ratio=self._method.depth_ratio,
+        )
         return LinearFit(
             head, table, extractor.embedding, lambda: extractor.graph, extractor.add_patch_features
         )

@@ -10,6 +10,7 @@ from sortal.features.pictures import typical_side
 from sortal.learners.base import Workspace, setting
 from sortal.learners.network_inputs import NetworkInputs, picture_inputs, signal_inputs
 from sortal.learners.neural import NetworkLearner, NetworkMethod
+from sortal.learners.spaces import Range, Space
 
 Pooling = Literal[
     "max", "average", "hgt1", "hgt2", "hgt3",
@@ -59,6 +60,10 @@ class SmallCnn(FromScratch):
     dense_dropout: tuple[float, ...] = setting((0.0,), "after each hidden layer", most=0.99)
     dropconnect: float = setting(0.0, "on the hidden layers' weights", most=0.99)
     width: float = setting(1.0, "multiplies filters and dense", least=0.01, most=16)
+
+    def space(self) -> Space:
+        dropouts = dict.fromkeys(("pool_dropout", "dense_dropout"), Range(0.0, 0.75))
+        return {**super().space(), **dropouts, "width": [0.5, 1, 2], "activation": ["relu", "elu"]}
 
     def network(self, learner: NetworkLearner, task: Task) -> Any:
         from sortal.networks import small_cnn

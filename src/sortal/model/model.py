@@ -5,12 +5,14 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
-from itertools import chain
+from functools import partial
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sortal.cluster import spread
 from sortal.data.dataset import LABEL_SEPARATOR, Example
 from sortal.data.sources import read_bytes
 from sortal.data.tiles import Tiling
@@ -46,6 +48,15 @@ class Model:
         self.card = _read_card(self._session.get_modelmeta().custom_metadata_map, self.path)
         self.outputs = [output.name for output in self._session.get_outputs()]
         self.input_shapes = {one.name: one.shape for one in self._session.get_inputs()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the file anew."""
+        return Model, (self.path.absolute(),), {"card": self.card}
+
+    def __copy__(self) -> "Model":
+        twin = object.__new__(Model)
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def __repr__(self) -> str:
         return f"Model({str(self.path)!r}, {self.card.method}, {len(self.classes)} classes)"
@@ -128,11 +139,11 @@ class Model:
     ) -> Iterator[tuple[Example, Outputs | UnreadableError]]:
         """Each example with the graph's outputs for it, or the reason why there are none."""
 
-        def run_batch(batch: list[Example]) -> list[tuple[Example, Outputs | UnreadableError]]:
-            return list(zip(batch, self.run_together(batch, names), strict=True))
-
-        in_batches = batches(examples, self.card.input.batch)
-        return chain.from_iterable(parallel_map(run_batch, in_batches))
+        sent, to_send = tee(batches(examples, self.card.input.batch))
+        for outputs, batch in zip(
+            spread(partial(self.run_together, names=names), to_send), sent, strict=True
+        ):
+            yield from zip(batch, outputs, strict=True)
 
     def run_together(
         self, examples: list[Example], names: Sequence[str]

@@ -5,7 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from sortal.evaluation.curves import confusions, coverage, reliability, threshold_curves
+from sortal.evaluation.curves import (
+    confusion_matrix,
+    confusions,
+    coverage,
+    reliability,
+    threshold_curves,
+)
 from sortal.evaluation.intervals import Estimate, wilson
 from sortal.report.charts import Axis, Chart, Series, colour
 from sortal.runs.records import Record, Scored
@@ -50,11 +56,9 @@ class Confusion:
 def confusion(scored: Scored) -> Confusion | None:
     if scored.multi_label:
         return None
-    pairs, counts = confusions(scored.truth, scored.answers.chosen)
     if len(scored.classes) <= MOST_CLASSES_IN_MATRIX:
-        matrix = np.zeros((len(scored.classes),) * 2, dtype=int)
-        matrix[tuple(pairs.T)] = counts
-        return Confusion(matrix, [])
+        return Confusion(confusion_matrix(scored.truth, scored.answers.chosen), [])
+    pairs, counts = confusions(scored.truth, scored.answers.chosen)
     wrong = [i for i in np.argsort(-counts, kind="stable") if pairs[i, 0] != pairs[i, 1]][:20]
     names = scored.classes
     return Confusion(None, [(names[pairs[i, 0]], names[pairs[i, 1]], counts[i]) for i in wrong])

@@ -12,7 +12,14 @@ from sortal.errors import SortalError
 from sortal.files import OUTPUT_MARKER, link_or_copy, locked, make_output_folder, writing_to
 from sortal.workers import log
 
-RUN_FILES = ("model.onnx", "metrics.json", "predictions.csv", "findings.csv", "report.html")
+RUN_FILES = (
+    "model.onnx",
+    "metrics.json",
+    "predictions.csv",
+    "findings.csv",
+    "report.html",
+    "run.json",
+)
 _LEAST_FREE_BYTES = 64 * 2**20
 
 
@@ -31,7 +38,15 @@ class RunFolder:
             file.relative_to(self.draft) for file in self.draft.rglob("*") if file.is_file()
         )
         if any((self.path / name).exists() for name in new):
-            self._keep_earlier({*new, *map(Path, RUN_FILES)})
+            exported = [file.relative_to(self.path) for file in self.path.glob("export/*")]
+            self._keep_earlier({*new, *exported, *map(Path, RUN_FILES)})
+            # What the new run does not replace would otherwise pass for a part of it.
+            stale = (
+                {*exported, Path("run.json")} - {*new} if (self.draft / "export").exists() else ()
+            )
+            for name in stale:
+                if (self.path / name).is_file():
+                    (self.path / name).unlink()
         for name in new:
             with (self.draft / name).open("rb+") as stream:
                 os.fsync(stream.fileno())

@@ -22,12 +22,12 @@ from sortal.evaluation.calibration import calibrate
 from sortal.evaluation.splits import Task
 from sortal.features.answers import survey_with_model
 from sortal.features.survey import Survey
-from sortal.learners.base import Learner, Method, Workspace
+from sortal.learners.base import Fit, Learner, Method, Workspace
 from sortal.learners.registry import choose_method
 from sortal.learners.settings import settings_of
 from sortal.model.model import Model
 from sortal.runs.classifier import Answers, Screening, fit_classifier, model_file
-from sortal.runs.plan import make_plan, random_twin
+from sortal.runs.plan import Plan, make_plan, random_twin
 from sortal.runs.protocol import learning_curve, score_plan
 from sortal.runs.records import Record, Scored
 from sortal.version import __version__
@@ -42,19 +42,33 @@ def train_job(
     workspace: Workspace,
 ) -> tuple[Record, bytes]:
     """The record and the model file."""
-    name, method = named_method
     dataset = labelled_only(dataset, options)
     require_classes(dataset)
     if screening is not None:
         screening.check(dataset.classes, dataset.multi_label)
-    learner = method.prepare(dataset, workspace)
-    survey = learner.survey
-    require_classes(survey.dataset)  # A class may have had only unreadable files.
+    learner = named_method[1].prepare(dataset, workspace)
+    require_classes(learner.survey.dataset)  # A class may have had only unreadable files.
+    return train_learner(learner, named_method, options, screening)
+
+
+def train_learner(
+    learner: Learner,
+    named_method: tuple[str, Method],
+    options: DataOptions,
+    screening: Screening | None,
+    settled: tuple[Audit, Plan] | None = None,
+) -> tuple[Record, bytes]:
+    """`settled` is an audit and a plan to keep to, as after a search."""
+    (name, method), survey = named_method, learner.survey
 
     with blas_threads():
-        audit = run_checks(survey, options.group)
+        audit = settled[0] if settled else run_checks(survey, options.group)
         by = values_of(survey, options.by, "--by") if options.by else None
-        plan = make_plan(survey.dataset, audit, options, costly=learner.costly)
+        plan = (
+            settled[1]
+            if settled
+            else make_plan(survey.dataset, audit, options, costly=learner.costly)
+        )
         outcome = score_plan(learner, plan, screening)
         scored, shipped = outcome.scored, outcome.last
         if plan.refits:
@@ -74,7 +88,7 @@ def train_job(
         command="train",
         survey=survey,
         audit=audit,
-        notes=[*dataset.notes, *_class_notes(survey.dataset, scored), *shipped.fit.notes],
+        notes=[*survey.dataset.notes, *_class_notes(survey.dataset, scored), *shipped.fit.notes],
         provenance=provenance(survey, options)
         | {"settings": settings_of(method), "screening": screening and screening._asdict()},
         label_findings=_suspects(survey, plan.classes, plan.task.take(rows), probabilities),
@@ -82,6 +96,7 @@ def train_job(
         scored=scored,
         card=card,
         choices=shipped.fit.choices,
+        embeddings=_embeddings(shipped.fit, survey) if learner.costly else None,
         history=shipped.fit.history,
         leaks=leaks if plan.is_given and leaks.any() else None,
         random_split=random_split,
@@ -89,6 +104,12 @@ def train_job(
         learning_curve=curve,
     )
     return record, serialized
+
+
+def _embeddings(fit: Fit, survey: Survey) -> np.ndarray | None:
+    """For export, unless a network's last layer is so wide that they would fill memory."""
+    rows = np.arange(len(survey.looks))
+    return fit.directions(rows) if len(rows) * fit.directions(rows[:1]).size < 2**28 else None
 
 
 def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> Record:

@@ -71,14 +71,18 @@ def _prediction_table(record: Record, scored: Scored) -> Iterator[list[Any]]:
     shown = scored.classes if len(scored.classes) <= _MOST_PROBABILITY_COLUMNS else []
     header = ["path", "truth", "label", "confidence", "group", "fold", "familiar"]
     yield header + [f"p_{name}" for name in shown]
-    for place, row in enumerate(scored.rows):
+    rows = prediction_rows(record.survey.dataset.names, record.audit.group_names, scored)
+    for place, row in enumerate(rows):
         yield [
-            record.survey.dataset.names[row],
-            scored.label(scored.truth[place]),
-            scored.label(answers.chosen[place]),
-            float(answers.confidence[place]),
-            record.audit.group_names[row],
-            str(scored.folds[place]),
+            *row,
             bool(answers.familiar[place]),
             *answers.probabilities[place, : len(shown)].tolist(),
         ]
+
+
+def prediction_rows(names: list[str], groups: list[str], scored: Scored) -> Iterator[list[Any]]:
+    """Path, truth, label, confidence, group and fold."""
+    for place, row in enumerate(scored.rows):
+        labels = scored.label(scored.truth[place]), scored.label(scored.answers.chosen[place])
+        confidence = round(float(scored.answers.confidence[place]), 7)
+        yield [names[row], *labels, confidence, groups[row], str(scored.folds[place])]

@@ -62,6 +62,18 @@ def make_plan(dataset: Dataset, audit: Audit, options: DataOptions, *, costly: b
     return Plan(dataset.classes, task, folds, protocol)
 
 
+def inner_plan(plan: Plan, folds: int) -> Plan:
+    """Cross-validation within the training rows of a plan that has one fold."""
+    (outer,) = plan.folds
+    task = plan.task.take(outer.train)
+    numbers = task.folds(folds)
+    inner = [_fold(str(number + 1), task, numbers == number) for number in range(numbers.max() + 1)]
+    kept = [Fold(name, task.rows[a], task.rows[b]) for name, a, b in inner if len(b)]
+    if not kept:
+        raise SortalError("The training part has too few independent examples to cross-validate.")
+    return replace(plan, folds=kept)
+
+
 def _fold(name: str, task: Task, held_out: np.ndarray) -> Fold:
     """Rows of a class that training lacks say nothing of the model, and are not scored."""
     learnt = task.targets[~held_out].any(axis=0)

@@ -31,15 +31,19 @@ def score_plan(learner: Learner, plan: Plan, screening: Screening | None = None)
     for fold in progress(plan.folds, "Scoring", len(plan.folds)):
         classifier = fit_classifier(learner, plan.task.take(fold.train), plan.classes, screening)
         answers.append(classifier.answers(fold.scored))
+    return Outcome(join_answers(plan, answers), classifier)
+
+
+def join_answers(plan: Plan, answers: list[Answers]) -> Scored:
+    """From each fold's answers to one table, in the order of the data."""
     rows = np.concatenate([fold.scored for fold in plan.folds])
     names = np.concatenate([[fold.name] * len(fold.scored) for fold in plan.folds])
     order = np.argsort(rows)
     joined = Answers(*(np.concatenate(column)[order] for column in zip(*answers, strict=True)))
     task = plan.task.take(rows[order])
-    scored = Scored(
+    return Scored(
         plan.classes, task.multi_label, task.rows, names[order], task.targets, task.groups, joined
     )
-    return Outcome(scored, classifier)
 
 
 def learning_curve(learner: Learner, plan: Plan, scored: Scored) -> list[tuple[int, Estimate]]:

@@ -1,7 +1,7 @@
 """What a run found, as plain records that outputs and reports render."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -50,6 +50,10 @@ class Scored:
     def accuracy(self, among: np.ndarray | slice = slice(None)) -> Estimate:
         return share_of(self.right[among], self.groups[among])
 
+    def take(self, kept: np.ndarray) -> "Scored":
+        arrays = {name: getattr(self, name)[kept] for name in ("rows", "folds", "truth", "groups")}
+        return replace(self, **arrays, answers=Answers(*(column[kept] for column in self.answers)))
+
     def label(self, marks: np.ndarray) -> str:
         return LABEL_SEPARATOR.join(self.classes[index] for index in np.flatnonzero(marks))
 
@@ -69,6 +73,8 @@ class Record:
     scored: Scored | None = None
     card: Card | None = None
     choices: dict[str, Any] = field(default_factory=dict)
+    embeddings: np.ndarray | None = None
+    """The model's, for every row, where they are not the survey's."""
     history: Sequence[dict[str, float]] = ()
     leaks: np.ndarray | None = None
     """Marks the scored rows whose copy or subject was in training."""

@@ -1,0 +1,102 @@
+"""Labelling by the page's choice against random order; and tiles against single pictures."""
+
+import numpy as np
+from measuring import SORTAL, forget_features, run_parts, seconds_of, timed, train
+from PIL import Image
+
+import sortal
+from sortal.checks.audit import run_checks
+from sortal.data.options import DataOptions
+from sortal.data.read import read_dataset
+from sortal.labelling.session import SCREEN_SIZE, Head, Session
+from sortal.learners.base import Workspace
+from sortal.learners.probe import Probe
+
+DRAWS = 3
+
+
+def labels_needed(learner, groups, order, goal):
+    """How many of these labels, in this order, first reach the goal on the test part."""
+    dataset = learner.survey.dataset
+    test = np.flatnonzero(dataset.parts == "test")
+    truth = [dataset.examples[row].labels[0] for row in test]
+    labels = {}
+    for rows in order:
+        labels |= {row: dataset.examples[row].labels for row in rows}
+        head = Head(learner, labels, groups)
+        accuracy = np.mean(np.equal(head.suggestions(head.fit.scores(test)), truth))
+        if accuracy >= goal:
+            break
+    return len(labels), accuracy
+
+
+def screens(learner, audit, draw, times):
+    """The page's screens, with the true labels standing in for the person."""
+    dataset = learner.survey.dataset
+    session, labels = Session(learner, audit, seed=draw), {}
+    test = [one.name for one in dataset.examples if one.part == "test"]
+    while True:
+        found = []
+        times.append(seconds_of(lambda: found.extend(session.screen(labels, test).items)))  # noqa: B023
+        if not found:
+            return
+        labels |= {dataset.names[item.row]: dataset.examples[item.row].labels[0] for item in found}
+        yield [item.row for item in found]
+
+
+def labelling(data, folder):
+    for name in ("weeds", "scenes"):
+        forget_features()
+        cold = train(data / name, folder / "run")[0].seconds
+        learner = Probe().prepare(read_dataset(data / name, DataOptions()), Workspace())
+        audit, times = run_checks(learner.survey, None), []
+        pool = np.flatnonzero(learner.survey.dataset.parts == "train")
+        goal = labels_needed(learner, audit.groups, [pool.tolist()], 1)[1] - 0.01
+        ours, at_random = [], []
+        for draw in range(DRAWS):
+            shuffled = np.random.default_rng(draw).permutation(pool).tolist()
+            order = (
+                shuffled[start : start + SCREEN_SIZE] for start in range(0, len(pool), SCREEN_SIZE)
+            )
+            at_random.append(labels_needed(learner, audit.groups, order, goal)[0])
+            ours.append(
+                labels_needed(learner, audit.groups, screens(learner, audit, draw, times), goal)[0]
+            )
+        yield (
+            f"{name}: labels to reach {goal:.1%}",
+            f"{ours} against {at_random} at random: {sum(ours) / sum(at_random):.2f}",
+        )
+        yield f"{name}: slowest next screen", f"{max(times):.2f} s; a cold train takes {cold:.1f} s"
+
+
+def tiles(data, folder):
+    model = sortal.train(data / "weeds", out=folder / "weeds").model
+    photos = sorted((data / "weeds/test").glob("*/*"))
+    truth = [path.parent.name for path in photos]
+    pixels = np.array([Image.open(path).convert("RGB").resize((224, 224)) for path in photos])
+    Image.fromarray(np.vstack([np.hstack(row) for row in np.split(pixels, 14)])).save(
+        folder / "mosaic.jpg", quality=95
+    )
+    scores = (
+        np.mean(np.equal(found.labels, truth))
+        for found in (model.predict(photos), model.predict(folder / "mosaic.jpg", tile=224))
+    )
+    yield "one by one, and as a mosaic", "{:.2%} and {:.2%}".format(*scores)
+
+    photo = data / "camera/IMG_9400.jpg"
+    bulk = len(photos) / seconds_of(model.predict, photos)
+    rate = (
+        3 * len(model.predict(photo, tile=224)) / seconds_of(model.predict, [photo] * 3, tile=224)
+    )
+    yield "tiles a second", f"{rate:.0f}, {rate / bulk:.0%} of bulk predict's {bulk:.0f}"
+    for size in (20, 200):  # Large tiles, as this is about memory.
+        flags = "--tile", 1500, "--map", folder / f"map{size}", "--out", folder / "tiles.csv"
+        timing = timed(*SORTAL, "predict", model.path, *[photo] * size, *flags)
+        yield (
+            f"{size} twelve-megapixel photos",
+            f"{timing.seconds:.0f} s, {timing.megabytes:.0f} MB",
+        )
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, labelling, tiles)

@@ -1,0 +1,1 @@
+"""Comparing, tuning and reproducing: many fits on identical folds, with statistics."""

@@ -1,0 +1,157 @@
+"""The data, audit and folds that every method in a study shares; and running methods on them."""
+
+import hashlib
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sortal.checks.audit import run_checks
+from sortal.cluster import spread_calls
+from sortal.data.dataset import Dataset
+from sortal.data.labels import require_classes
+from sortal.data.options import DataOptions
+from sortal.errors import SortalError
+from sortal.learners.base import Method, Workspace
+from sortal.learners.neural import NetworkMethod
+from sortal.learners.registry import choose_method
+from sortal.runs.jobs import labelled_only
+from sortal.runs.plan import Plan, make_plan
+from sortal.runs.protocol import join_answers
+from sortal.runs.records import Scored
+from sortal.study.trials import Outcome, Trial, TrialStore, failure, run_trial
+from sortal.workers import batches, blas_threads, log, progress, quietly
+
+
+@dataclass(frozen=True)
+class Candidate:
+    title: str
+    name: str
+    """The method's, in the registry."""
+    method: Method
+
+    @property
+    def stochastic(self) -> bool:
+        return isinstance(self.method, NetworkMethod)
+
+
+@dataclass(frozen=True)
+class Result:
+    """A method's answers on a plan: a `Scored` for each seed, or the reason why there are none."""
+
+    title: str
+    runs: list[Scored]
+    outcomes: list[Outcome]
+    candidate: Candidate | None = None
+    preparing_seconds: float = 0
+
+    @property
+    def error(self) -> str | None:
+        return next((one.error for one in self.outcomes if one.error), None)
+
+
+class Bench:
+    def __init__(
+        self, dataset: Dataset, options: DataOptions, weights: Path | None, folder: Path
+    ) -> None:
+        dataset = labelled_only(dataset, options)
+        require_classes(dataset)
+        self.options, self.workspace = options, Workspace(weights)
+        self.default = self.candidate(None, {}, kind=dataset.kind)
+        started = time.perf_counter()
+        learner = self.default.method.prepare(dataset, self.workspace)
+        self.survey, self.dataset = learner.survey, learner.survey.dataset
+        self._preparing = {self.default.title: time.perf_counter() - started}
+        require_classes(self.dataset)
+        with blas_threads():
+            self.audit = run_checks(self.survey, options.group)
+        self._store = TrialStore(folder / "trials")
+        marks = (
+            look.digest + repr(one.labels).encode()
+            for look, one in zip(self.survey.looks, self.dataset.examples, strict=True)
+        )
+        self._fingerprint = hashlib.sha256(
+            b"".join(marks) + repr(self.dataset.cutting).encode()
+        ).hexdigest()
+
+    def candidate(
+        self, method: Any, settings: Mapping[str, Any], title: str = "", kind: Any = None
+    ) -> Candidate:
+        name, chosen = choose_method(method, settings, kind or self.dataset.kind)
+        return Candidate(title or name, name, chosen)
+
+    def plan(self, *, holdout: bool = False, **changes: Any) -> Plan:
+        """With `holdout`, one fold is scored rather than all."""
+        return make_plan(self.dataset, self.audit, replace(self.options, **changes), costly=holdout)
+
+    def run(
+        self, candidates: Sequence[Candidate], plan: Plan, seeds: int = 1, *, weigh: bool = False
+    ) -> list[Result]:
+        """Only a stochastic method is run for each seed. With `weigh`, models' sizes are taken."""
+        trials = [list(self._trials(one, plan, seeds, weigh)) for one in candidates]
+        outcomes = {
+            key: found for own in trials for key, _ in own if (found := self._store.load(key))
+        }
+        pending: deque[str] = deque()
+
+        def calls() -> Iterator[tuple[Callable[[Trial], Outcome], Trial]]:
+            asked = set(outcomes)
+            for candidate, own in zip(candidates, trials, strict=True):
+                missing = {key: trial for key, trial in own if key not in asked}
+                asked.update(missing)
+                work = self._worker(candidate) if missing else None
+                for key, trial in missing.items():
+                    if isinstance(work, Outcome):
+                        outcomes[key] = work
+                    elif work is not None:
+                        pending.append(key)
+                        yield work, trial
+
+        total = len({key for own in trials for key, _ in own} - set(outcomes))
+        for outcome in progress(quietly(spread_calls(calls())), "Trials", total):
+            key = pending.popleft()
+            outcomes[key] = outcome
+            self._store.save(key, outcome)
+        return [
+            self._result(one, plan, [outcomes[key] for key, _ in own])
+            for one, own in zip(candidates, trials, strict=True)
+        ]
+
+    def _trials(
+        self, candidate: Candidate, plan: Plan, seeds: int, weigh: bool
+    ) -> Iterator[tuple[str, Trial]]:
+        method = repr((candidate.method.identity(), self.workspace.weights))
+        for seed in range(seeds if candidate.stochastic else 1):
+            for place, fold in enumerate(plan.folds):
+                task = replace(plan.task.take(fold.train), seed=plan.task.seed + seed)
+                trial = Trial(task, fold.scored, plan.classes, weigh and seed == place == 0)
+                yield trial.key(method, self._fingerprint), trial
+
+    def _worker(self, candidate: Candidate) -> Callable[[Trial], Outcome] | Outcome:
+        started = time.perf_counter()
+        try:
+            learner = candidate.method.prepare(self.dataset, self.workspace)
+            if learner.survey.unreadable:
+                example, cause = learner.survey.unreadable[0]
+                raise SortalError(f"It cannot read {example.name}: {cause}.")
+        except Exception as error:  # One method's failure must not end the study.
+            return failure(error)
+        self._preparing.setdefault(candidate.title, time.perf_counter() - started)
+        return partial(run_trial, learner)
+
+    def _result(self, candidate: Candidate, plan: Plan, outcomes: list[Outcome]) -> Result:
+        answers = [one.answers for one in outcomes if one.answers is not None]
+        runs = (
+            [join_answers(plan, own) for own in batches(answers, len(plan.folds))]
+            if len(answers) == len(outcomes)
+            else []
+        )
+        result = Result(
+            candidate.title, runs, outcomes, candidate, self._preparing.get(candidate.title, 0)
+        )
+        if result.error:
+            log.warning("%s failed: %s", candidate.title, result.error)
+        return result

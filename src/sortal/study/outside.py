@@ -1,0 +1,59 @@
+"""Another tool's predictions on the exported folds, standing as a method."""
+
+from pathlib import Path
+
+import numpy as np
+
+from sortal.data.labels import split_labels
+from sortal.data.tables import make_table, rows_of
+from sortal.errors import SortalError, some
+from sortal.runs.classifier import Answers
+from sortal.runs.plan import Plan
+from sortal.runs.protocol import join_answers
+from sortal.study.bench import Result
+
+
+def read_outside(path: Path, names: list[str], plan: Plan) -> Result:
+    """Columns `path` and `label`; `fold` is checked and `p_CLASS` columns used, if they are
+    there.
+    """
+    (_, header), *body = rows_of(path, path.name)
+    table = make_table(path.name, header, body)
+    columns = [table.require(name, "--methods") for name in ("path", "label")]
+    rows = {
+        cells[header.index(columns[0])].replace("\\", "/"): dict(zip(header, cells, strict=True))
+        for _, cells in table.rows
+    }
+    if len(rows) < len(table.rows):
+        raise SortalError(f"{path.name} has several rows for one path. Give one answer for each.")
+
+    answers = []
+    for fold in plan.folds:
+        wanted = [names[row] for row in fold.scored]
+        if missing := [name for name in wanted if name not in rows]:
+            raise SortalError(
+                f"{path.name} has no answer for {some(missing, 3)}. Answer every scored row of "
+                "export/folds.csv."
+            )
+        if moved := [name for name in wanted if rows[name].get("fold", fold.name) != fold.name]:
+            raise SortalError(
+                f"{path.name} puts {moved[0]} in another fold. Use the folds of "
+                "export/folds.csv, and the same flags."
+            )
+        labels = [split_labels(rows[name][columns[1]]) for name in wanted]
+        if strange := {one for found in labels for one in found} - set(plan.classes):
+            raise SortalError(f"{path.name} answers {some(sorted(strange))}, which the data lacks.")
+        chosen = np.array([[name in found for name in plan.classes] for found in labels])
+        probabilities = np.full(chosen.shape, np.nan)
+        if all(f"p_{name}" in header for name in plan.classes):
+            try:
+                probabilities = np.array(
+                    [[rows[n][f"p_{c}"] for c in plan.classes] for n in wanted], dtype=float
+                )
+            except ValueError as error:
+                raise SortalError(
+                    f"{path.name} has a probability that is not a number ({error})."
+                ) from error
+        unknown = np.zeros(len(wanted), dtype=bool)
+        answers.append(Answers(probabilities, chosen, probabilities.max(axis=1), ~unknown, unknown))
+    return Result(path.stem, [join_answers(plan, answers)], [])
