@@ -3,7 +3,7 @@ import shutil
 import numpy as np
 import pytest
 from helpers import SMALL, csv_rows, findings, make_folders, texture
-from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 import sortal
 
@@ -59,6 +59,15 @@ def test_a_burst_of_frames_does_not_become_one_lump(tmp_path):
     assert len(findings(run, "look_alikes")) == 2
     assert run.metrics["scored"] == 80
     assert 10 <= len({row["group"] for row in csv_rows(tmp_path / "predictions.csv")}) <= 30
+
+
+def test_plain_shapes_in_other_places_are_not_copies(tmp_path):
+    pictures = [Image.new("RGB", (96, 96), "white") for _ in range(16)]
+    for number, picture in enumerate(pictures):
+        draw = ImageDraw.Draw(picture).ellipse if number % 2 else ImageDraw.Draw(picture).rectangle
+        draw((14 + number, 30 - number // 2, 46 + 2 * number, 62 + number // 2), "navy")
+    run = sortal.train(pictures, ["square", "disc"] * 8, out=tmp_path, settings=SMALL)
+    assert len(findings(run, "near_copy")) <= 2
 
 
 def tagged(**tags):

@@ -27,7 +27,13 @@ class Alignment:
     """(2, 3): from a place in the second picture to the same place in the first."""
     agreement: float
     """The correlation of their fine detail where they overlap."""
-    overlap: float
+    detail: float
+    """The share of the overlap that has any detail."""
+
+    @property
+    def in_place(self) -> bool:
+        """Whether it only mirrors or turns by quarters, with no shift or zoom."""
+        return bool(abs(self.transform - self.transform.round()).max() < 0.03)
 
 
 @cache
@@ -177,6 +183,7 @@ def align(first: np.ndarray, second: np.ndarray, pose: int) -> Alignment | None:
     if shared.mean() < 0.6:
         return None
     ours, theirs = _sample(fine_first, mapped[:, shared]), fine_second.ravel()[inside[shared]]
+    detail = float((abs(theirs) > 0.1 * theirs.std()).mean())
     # Square roots keep one strong edge, such as a horizon, from deciding alone.
     ours, theirs = (_unit(np.sign(x) * np.sqrt(abs(x))) for x in (ours, theirs))
-    return Alignment(transform[:2], float(ours @ theirs), float(shared.mean()))
+    return Alignment(transform[:2], float(ours @ theirs), detail)

@@ -20,6 +20,7 @@ _NEIGHBOURS = 3
 _MOST_FOR_ALL_PAIRS = 2000
 _LEAST_FIT = 0.74
 _LEAST_AGREEMENT = 0.75
+_LEAST_DETAIL = 0.5
 _TRIES_PER_PICTURE = 3
 _BATCH = 32
 
@@ -59,13 +60,19 @@ def _find_links(survey: Survey, rows: np.ndarray) -> np.ndarray:
             if min(failures[first], failures[second]) >= _TRIES_PER_PICTURE:
                 continue  # Among look-alikes, a true copy would have been tried first.
             found = alignment.align(greys[first], greys[second], poses[index])
-            # Tiny pictures have so little detail that different ones often nearly agree.
-            if found is None or found.agreement < (0.97 if tiny[index] else _LEAST_AGREEMENT):
+            if not _is_copy(found, tiny=tiny[index]):
                 failures[[first, second]] += 1
                 continue
             joined.merge(first, second)
         links.append((first, second, fits[index]))
     return np.array(links, dtype=LINK)
+
+
+def _is_copy(found: alignment.Alignment | None, *, tiny: bool) -> bool:
+    # Any two plain shapes can be laid over each other, and tiny pictures often nearly agree.
+    if found is None or (found.detail < _LEAST_DETAIL and not found.in_place):
+        return False
+    return found.agreement >= (0.97 if tiny else _LEAST_AGREEMENT)
 
 
 def _coarse_search(
