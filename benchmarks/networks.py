@@ -8,7 +8,7 @@ from measuring import forget_features, interval, parser_for, print_table, scratc
 
 BACKBONES = ["vgg16.tv_in1k", "efficientnet_b0.ra_in1k"]
 HYBRID = ["--set", f"backbones={','.join(BACKBONES)}"]
-EARS = ["--pattern", r"(?P<label>\d+)_", "--folds", "3"]
+EARS = ["--pattern", r"(?P<label>\d+)_", "--folds", "3", "--split", "random"]
 AT_PAPERS_SETTINGS = [
     ("bayar-resnet", "mediaeval/labels.csv", []),
     ("bayar-efficientnet", "mediaeval/labels.csv", []),

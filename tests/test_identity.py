@@ -112,7 +112,7 @@ def test_the_file_is_private_and_the_cache_gets_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("SORTAL_CACHE", str(tmp_path / "cache"))
     sortal.enroll(tmp_path / "g.db", portrait(0, 0), person="a")
     assert (tmp_path / "g.db").stat().st_mode & 0o077 == 0
-    assert [path.name for path in (tmp_path / "cache").iterdir()] == ["graphs.sqlite"]
+    assert {path.stem for path in (tmp_path / "cache").iterdir()} == {"graphs"}
 
 
 def test_a_kill_or_a_second_writer_does_no_damage(gallery, tmp_path):

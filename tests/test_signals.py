@@ -40,6 +40,7 @@ TABLES = {
     "label first": table(True),
     "floats as labels": table(True, labels=[f"{label:.7e}" for label in LABELS], separator="   "),
     "named columns": table(header=",".join([*STEPS, "Class"])),
+    "units": table(header=",".join([*STEPS, "label"]) + "\n" + ",".join(["mV"] * 41)),
     "wavelengths": table(True, ",".join(["label", *map(str, range(400, 480, 2))])),
     "pandas' header": table(header=",".join(map(str, range(41)))),
     "decimal commas": table(separator=";").replace(".", ","),

@@ -91,7 +91,9 @@ def read_signal_rows(
     if start is None:
         raise SortalError(f"{entry.name} has no rows of numbers. Give a signal in each row.")
     width = len(peeked[start][1])
-    header = next((cells for _, cells in reversed(peeked[:start]) if len(cells) >= width - 1), [])
+    wide = [cells for _, cells in reversed(peeked[:start]) if len(cells) >= width - 1]
+    # A row of units may stand between the names and the numbers.
+    header = max(wide, key=lambda cells: len(set(cells)), default=[])
     body = chain(peeked[start:], rows)
     named = _named_columns(header, peeked[start:], options)
     unlabelled = {*_KNOWN_NAMES, ""} - {*LABEL_NAMES}
