@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from sortal.errors import SortalError as SortalError
     from sortal.identity.gallery import Gallery as Gallery
     from sortal.model.model import Model as Model
+    from sortal.server.labelling import label as label
+    from sortal.server.predicting import serve as serve
 
 _HOMES = {
     "Gallery": "identity.gallery",
@@ -49,16 +51,18 @@ _HOMES = {
     "explain": "api.explaining",
     "forget": "api.galleries",
     "identify": "api.galleries",
+    "label": "server.labelling",
     "load": "api.prediction",
     "methods": "api.training",
     "predict": "api.prediction",
     "repeat": "api.repeating",
     "reproduce": "api.studies",
+    "serve": "server.predicting",
     "train": "api.training",
     "tune": "api.studies",
     "verify": "api.galleries",
 }
-__all__ = list(_HOMES)
+__all__ = [name for name, home in _HOMES.items() if not home.startswith("server")]
 
 
 def __getattr__(name: str) -> Any:
@@ -69,4 +73,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__"]
+    return [*_HOMES, "__version__"]

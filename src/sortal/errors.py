@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from itertools import islice
 
 TOO_LARGE = "larger than the limit of"
@@ -37,3 +38,11 @@ def needing_extra(extra: str, purpose: str) -> Iterator[None]:
             f"{purpose} needs the {extra} extra ({error.name} is missing). "
             f'In Sortal\'s source folder, run: pip install ".[{extra}]"'
         ) from error
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    """Refuse now if a module that is imported only later is missing."""
+    with needing_extra(extra, purpose):
+        for module in modules:
+            if find_spec(module) is None:
+                raise ModuleNotFoundError(name=module)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+import sortal
 from sortal.cli import flags
-from sortal.errors import needing_extra
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -20,7 +20,4 @@ def add_commands(commands: flags.Commands) -> None:
 
 
 def _label(**given: Any) -> None:
-    with needing_extra("serve", "The labelling page"):
-        from sortal.server.labelling import label
-
-    label(**given)
+    sortal.label(**given)

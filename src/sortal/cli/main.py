@@ -66,6 +66,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Python flushes standard output once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return PIPE_CLOSED
+    except OSError as error:  # Such as standard output on a full disk.
+        print(printable(f"sortal: {error}"), file=sys.stderr)
+        return REFUSED
     finally:
         log.removeHandler(handler)
         log.setLevel(logging.NOTSET)

@@ -5,7 +5,6 @@ from typing import Any
 import sortal
 from sortal.cli import flags
 from sortal.cli.terminal import show, show_rows
-from sortal.errors import needing_extra
 
 
 def add_commands(commands: flags.Commands) -> None:
@@ -55,10 +54,7 @@ def _bench(**given: Any) -> None:
 
 
 def _serve(**given: Any) -> None:
-    with needing_extra("serve", "Serving"):
-        from sortal.server.predicting import serve
-
-    serve(**given)
+    sortal.serve(**given)
 
 
 def _predict(**given: Any) -> int:

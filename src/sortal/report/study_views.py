@@ -48,7 +48,7 @@ def _costs(result: Result) -> tuple[str, str]:
         return "–", "–"
     seconds = result.preparing_seconds + np.mean([one.seconds for one in result.outcomes])
     size = result.outcomes[0].model_bytes
-    return f"{seconds:.1f} s", f"{size / 1e6:.1f} MB" if size else "–"
+    return f"{seconds:.1f} s", f"{size / 1e6:.3g} MB" if size else "–"
 
 
 def details(comparison: Comparison) -> TextTable:
