@@ -52,11 +52,11 @@ def test_a_full_disk_leaves_the_earlier_run_whole(run, photos, tmp_path, monkeyp
         raise OSError(errno.ENOSPC, "No space left on device")
 
     out = shutil.copytree(run.folder, tmp_path / "run")
-    before = {path: path.read_bytes() for path in out.glob("[!.]*")}
+    before = {path: path.read_bytes() for path in out.rglob("[!.]*.*")}
     monkeypatch.setattr(Path, "write_bytes", fail)
     with pytest.raises(SortalError, match="No space"):
         sortal.train(photos, out=out, settings=SMALL, seed=1)
-    assert before == {path: path.read_bytes() for path in out.glob("[!.]*")}
+    assert before == {path: path.read_bytes() for path in out.rglob("[!.]*.*")}
 
 
 def cached_rows(folder):

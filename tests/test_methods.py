@@ -182,7 +182,7 @@ def test_patience_stops_early_and_keeps_the_best(digits):
     fitted = fit(
         digits[0], labels, "small-cnn", {"size": 8, "epochs": 200, "patience": 3, "rate": 0.01}
     )
-    losses = [epoch["validation_loss"] for epoch in fitted.history]
+    losses = [epoch["calibrated_loss"] for epoch in fitted.history]
     assert fitted.choices["epoch"] == np.argmin(losses) + 1 == len(losses) - 3
 
 

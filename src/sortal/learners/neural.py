@@ -41,7 +41,7 @@ class NetworkMethod(Method):
     flip_symbols: bool = setting(False, "flip even if classes are characters, left or right")
     validation: float = setting(0.125, "the training data's share for it", least=0.01, most=0.5)
     patience: int | None = setting(None, "stop after this many epochs without gain", least=1)
-    keep: Literal["best", "last"] = setting("best", "the epoch to ship, by validation loss")
+    keep: Literal["best", "last"] = setting("best", "the epoch to ship, by calibrated validation loss")
     device: Literal["cpu", "cuda", "mps"] | None = setting(None, "by default the fastest")
     bfloat16: bool | None = setting(None, "by default, where the hardware has it")
 

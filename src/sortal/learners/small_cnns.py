@@ -121,7 +121,7 @@ DEL = SmallCnn(
     epochs=50,
     batch=16,
     rate=1e-4,
-    keep="last",  # With a few pictures a person, validation loss rises while accuracy does too.
+    keep="last",
 )
 ALEXNET = SmallCnn(
     size=(227,),

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sortal.errors import SortalError
+from sortal.evaluation.calibration import calibrate
 from sortal.evaluation.splits import Task
 from sortal.training.batches import Tables, augment, in_fast_layout
 from sortal.training.checkpoints import Checkpoint, State
@@ -131,12 +132,15 @@ class Training:
         loss = float(loss_of(scores, targets))
         if not math.isfinite(loss):
             raise FloatingPointError("the validation loss is no longer a finite number")
-        is_best = all(loss < earlier["validation_loss"] for earlier in state.history)
+        # Calibration undoes overconfidence later, so that must not count against an epoch.
+        calibrated = calibrate(found, self.validation.targets, multi_label=self.train.multi_label)
+        is_best = all(calibrated.loss < earlier["calibrated_loss"] for earlier in state.history)
         state.history.append(
             {
                 "train_loss": float(means[0]),
                 "train_accuracy": float(means[1]),
                 "validation_loss": loss,
+                "calibrated_loss": calibrated.loss,
                 "validation_accuracy": float(self._accuracy(scores, targets)),
             }
         )
