@@ -13,7 +13,9 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 if TYPE_CHECKING:
     from sortal.api.auditing import audit as audit
     from sortal.api.biometrics import biometrics as biometrics
+    from sortal.api.examining import forensics as forensics
     from sortal.api.explaining import explain as explain
+    from sortal.api.forging import forge as forge
     from sortal.api.galleries import enroll as enroll
     from sortal.api.galleries import forget as forget
     from sortal.api.galleries import identify as identify
@@ -49,6 +51,8 @@ _HOMES = {
     "enroll": "api.galleries",
     "evaluate": "api.training",
     "explain": "api.explaining",
+    "forensics": "api.examining",
+    "forge": "api.forging",
     "forget": "api.galleries",
     "identify": "api.galleries",
     "label": "server.labelling",
@@ -62,7 +66,8 @@ _HOMES = {
     "tune": "api.studies",
     "verify": "api.galleries",
 }
-__all__ = [name for name, home in _HOMES.items() if not home.startswith("server")]
+_IN_EXTRAS = ("forensics", "forge", "label", "serve")
+__all__ = [name for name in _HOMES if name not in _IN_EXTRAS]
 
 
 def __getattr__(name: str) -> Any:

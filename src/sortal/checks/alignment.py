@@ -160,12 +160,14 @@ def _refine(
     return transform, fit
 
 
-def align(first: np.ndarray, second: np.ndarray, pose: int) -> Alignment | None:
+def align(
+    first: np.ndarray, second: np.ndarray, pose: int, least_fit: float = 0.75
+) -> Alignment | None:
     """Refine a coarse match of two grey squares; None once it is clear that they differ."""
     pair = np.stack([first, second])
     broad_first, broad_second = _band(pair, 1.5, 5, _COARSE_SIDE)
     transform, fit = _refine(broad_first, broad_second, _pose_transform(pose), steps=5)
-    if fit < 0.75:
+    if fit < least_fit:
         return None
     fine_first, fine_second = _band(pair, 0.7, 1.6)
     transform, _ = _refine(fine_first, fine_second, transform, steps=2)

@@ -116,7 +116,8 @@ def _describe(dataset: Dataset, rows: list[int], identical: np.ndarray) -> Itera
 
     labels = dict.fromkeys(LABEL_SEPARATOR.join(examples[row].labels) for row in rows)
     labels.pop("", None)
-    if len(labels) > 1:
+    # A picture and its edited twin, whose mask shows the edit, rightly differ in label.
+    if len(labels) > 1 and not any(examples[row].mask for row in rows):
         related = tuple(names[row] for row in rows[1:_MOST_RELATED])
         yield Finding("conflicting_labels", names[rows[0]], related, " or ".join(labels))
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from sortal.cli import identity, labelling, predicting, studies, training
+from sortal.cli import forensics, identity, labelling, predicting, studies, training
 from sortal.cli.terminal import PrintableFormatter, printable
 from sortal.errors import SortalError
 from sortal.version import __version__
@@ -29,7 +29,7 @@ def build_parser() -> Parser:
     )
     parser.add_argument("--version", action="version", version=f"sortal {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
-    for module in (training, predicting, labelling, studies, identity):
+    for module in (training, predicting, labelling, studies, identity, forensics):
         module.add_commands(commands)
     for command in commands.choices.values():
         command.add_argument("--quiet", action="store_true", help="show no progress")

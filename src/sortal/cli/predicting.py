@@ -38,7 +38,7 @@ def add_commands(commands: flags.Commands) -> None:
     parser.add_argument("--seconds", type=float, default=3, help="how long to run (default 3)")
 
     parser = flags.add_command(commands, "serve", _serve, "answer over HTTP, with a web page")
-    flags.add_model(parser)
+    parser.add_argument("model", metavar="MODEL", nargs="?", help="without one, forensics alone")
     flags.add_address(parser)
     add = parser.add_argument
     add("--max-megabytes", type=flags.positive_int, default=100, help="a request (default 100)")

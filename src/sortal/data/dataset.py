@@ -29,6 +29,8 @@ class Example:
     part: Part = ""
     columns: Mapping[str, Any] = field(default_factory=dict)
     """Further table columns, for --group and --by; or where in its file the example lies."""
+    mask: Source | None = None
+    """A picture of where this one was edited."""
 
 
 @dataclass(frozen=True)

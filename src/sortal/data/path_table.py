@@ -12,6 +12,7 @@ from sortal.data.columns import PATH_NAMES, header_position, read_annotations
 from sortal.data.dataset import Dataset, Example, with_relative_names
 from sortal.data.labels import merge_spellings
 from sortal.data.listing import Entry, is_picture
+from sortal.data.masks import MASK_NAMES
 from sortal.data.options import DataOptions
 from sortal.data.pictures import PICTURE_SUFFIXES
 from sortal.data.sources import Source, Unavailable
@@ -99,10 +100,17 @@ def names_file(cell: str) -> bool:
     return posixpath.splitext(cell)[1].lower() in _LISTED_SUFFIXES
 
 
+def _mask_column(table: Table) -> str | None:
+    """A column of that name may as well say whether someone wears one."""
+    column = table.find(MASK_NAMES)
+    return column if column and any(map(names_file, table.column(column))) else None
+
+
 def path_column(table: Table, options: DataOptions) -> str:
     if options.path_column:
         return table.require(options.path_column, "--path-column")
-    with_files = [name for name in table.header if any(map(names_file, table.column(name)[:50]))]
+    others = [name for name in table.header if name != _mask_column(table)]
+    with_files = [name for name in others if any(map(names_file, table.column(name)[:50]))]
     usual = table.find(PATH_NAMES)
     if len(with_files) == 1:
         return with_files[0]
@@ -117,10 +125,12 @@ def path_column(table: Table, options: DataOptions) -> str:
 def read_path_table(table: Table, locator: Locator, options: DataOptions) -> Dataset:
     """A row per file. A file that is missing stays, to be named among the unreadable."""
     column = path_column(table, options)
-    said = read_annotations(table, options, [column])
+    masked = _mask_column(table)
+    said = read_annotations(table, options, [column, *filter(None, [masked])])
+    masks = table.column(masked) if masked else [""] * len(table.rows)
     examples, located = [], 0
-    for cell, labels, part, columns in zip(
-        table.column(column), said.labels, said.parts, said.columns, strict=True
+    for cell, mask, labels, part, columns in zip(
+        table.column(column), masks, said.labels, said.parts, said.columns, strict=True
     ):
         found = locator.locate(cell) if cell else None
         if found or (
@@ -129,7 +139,12 @@ def read_path_table(table: Table, locator: Locator, options: DataOptions) -> Dat
             name, source = found or (cell, Unavailable("no such file"))
             located += bool(found)
             columns = {"folder": posixpath.dirname(name), **columns}
-            examples.append(Example(name, source, labels, part, columns))
+            marked = (
+                locator.locate(mask) or (mask, Unavailable("no such file"))
+                if names_file(mask)
+                else None
+            )
+            examples.append(Example(name, source, labels, part, columns, marked and marked[1]))
     if not located:
         raise SortalError(
             f"None of the files in column {column!r} of {table.name} exist, such as "

@@ -12,6 +12,7 @@ from sortal.data.dataset import Dataset
 from sortal.data.folders import read_folders
 from sortal.data.labels import part_named
 from sortal.data.listing import Entry, is_picture, list_files
+from sortal.data.masks import part_masks, with_masks
 from sortal.data.options import DataOptions
 from sortal.data.path_table import Locator, read_path_table, table_with_header
 from sortal.data.records import HEADER_SUFFIX
@@ -126,8 +127,11 @@ def _read_tree(root: Path, options: DataOptions) -> Dataset:
     texts = [e for e in entries if e.suffix in SIGNAL_SUFFIXES and not _is_readme(e)]
     tables = [entry for entry in entries if entry.suffix in TABLE_SUFFIXES]
     files = [entry for entry in entries if entry.suffix == HEADER_SUFFIX]
+    masks: list[Entry] = []
     if not files and options.kind != "signal":
-        files = [e for e in entries if e.suffix not in SIGNAL_SUFFIXES and is_picture(e)]
+        files, masks = part_masks(
+            [e for e in entries if e.suffix not in SIGNAL_SUFFIXES and is_picture(e)]
+        )
     # A few plots may lie among signals, and a few tables among pictures.
     if texts and (not files or (len(files) < len(tables) / 2 and options.kind != "picture")):
         whole = tables_by_part(texts) if len(texts) < 12 else []
@@ -145,7 +149,7 @@ def _read_tree(root: Path, options: DataOptions) -> Dataset:
     dataset = read_folders(files, title, options.pattern)
     names_columns = options.path_column or options.label_column or options.split_column
     if not tables or (len(dataset.classes) > 1 and not names_columns) or options.pattern:
-        return dataset
+        return with_masks(dataset, masks)
     if len(tables) > 1:
         raise SortalError(
             f"{title} has no folder per class, and several tables: "
@@ -153,7 +157,8 @@ def _read_tree(root: Path, options: DataOptions) -> Dataset:
         )
     (table,) = tables
     folder = table.source.parent if isinstance(table.source, Path) else None
-    return replace(_read_table(table, Locator(folder, lambda: files), options), title=title)
+    listed = _read_table(table, Locator(folder, lambda: files + masks), options)
+    return with_masks(replace(listed, title=title), masks)
 
 
 def _is_readme(entry: Entry) -> bool:

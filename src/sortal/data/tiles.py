@@ -106,7 +106,7 @@ def cut_pictures(pictures: Iterable[Example], tiling: Tiling | None) -> Iterator
         known |= dict(zip(POSITION_COLUMNS, tags.get("gps", ()), strict=False))
         for box in tiling.boxes(area, *size) if tiling else [area]:
             columns = {**known, **picture.columns, **dict(zip(BOX_COLUMNS, box, strict=True))}
-            yield replace(picture, source=Crop(source, box, photos), columns=columns)
+            yield replace(picture, source=Crop(source, box, photos), columns=columns, mask=None)
 
 
 def _same_file(one: Source, other: Source) -> bool:

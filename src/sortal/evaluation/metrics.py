@@ -163,14 +163,14 @@ def _auc(truth: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.n
     for index in defined:
         is_positive, scores = truth[:, index], probabilities[:, index]
         positives, negatives = scores[is_positive], scores[~is_positive]
-        beats = _share_below(negatives, positives)
+        beats = share_below(negatives, positives)
         areas[index] = beats.mean()
         influence[is_positive] += (beats - areas[index]) / len(positives)
-        beaten = 1 - _share_below(positives, negatives)
+        beaten = 1 - share_below(positives, negatives)
         influence[~is_positive] += (beaten - areas[index]) / len(negatives)
     return areas, influence / max(len(defined), 1)
 
 
-def _share_below(others: np.ndarray, scores: np.ndarray) -> np.ndarray:
+def share_below(others: np.ndarray, scores: np.ndarray) -> np.ndarray:
     others = np.sort(others)
     return (others.searchsorted(scores) + others.searchsorted(scores, "right")) / (2 * len(others))

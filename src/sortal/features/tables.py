@@ -24,7 +24,7 @@ def output_table(
     survey: Survey, spec: InputSpec, graph: bytes, shape: tuple[int, ...], dtype: type, task: str
 ) -> np.ndarray:
     """(examples, *shape). Only an example that the cache lacks is read again."""
-    table = _allocate((len(survey.looks), *shape), dtype)
+    table = allocate((len(survey.looks), *shape), dtype)
     recipe = hashlib.sha256(graph).digest() + repr((spec, onnxruntime.__version__)).encode()
     session = cache(lambda: open_session(graph))
 
@@ -50,7 +50,7 @@ def output_table(
     return table
 
 
-def _allocate(shape: tuple[int, ...], dtype: type) -> np.ndarray:
+def allocate(shape: tuple[int, ...], dtype: type) -> np.ndarray:
     if math.prod(shape) * np.dtype(dtype).itemsize <= MOST_BYTES_IN_MEMORY:
         return np.empty(shape, dtype)
     # Beside the cache, because the system's temporary folder is often memory itself.

@@ -48,7 +48,7 @@ def picture_inputs(
     is_tiny = typical_side(dataset) <= TINY_SIDE
     auditor = pixel_extractor() if is_tiny else dinov2(AUDIT_SIZE, workspace.weights)
     survey, surveyed = survey_pictures(dataset, auditor)
-    largest = max([*(size or ()), *(one.spec.size for one in frozen)])
+    largest = max([*(size or ()), *(one.spec.size for one in frozen)], default=0)
     spec = reader(size=largest, levels=surveyed.levels)
 
     table = side = None

@@ -41,7 +41,9 @@ class NetworkMethod(Method):
     flip_symbols: bool = setting(False, "flip even if classes are characters, left or right")
     validation: float = setting(0.125, "the training data's share for it", least=0.01, most=0.5)
     patience: int | None = setting(None, "stop after this many epochs without gain", least=1)
-    keep: Literal["best", "last"] = setting("best", "the epoch to ship, by calibrated validation loss")
+    keep: Literal["best", "last"] = setting(
+        "best", "the epoch to ship, by calibrated validation loss"
+    )
     device: Literal["cpu", "cuda", "mps"] | None = setting(None, "by default the fastest")
     bfloat16: bool | None = setting(None, "by default, where the hardware has it")
 
@@ -66,7 +68,10 @@ class NetworkMethod(Method):
             method = replace(
                 self, augment=tuple(c for c in self.augment if c not in ("flip", "spin"))
             )
-        return NetworkLearner(method, self.inputs(dataset, workspace), workspace)
+        return method.learner(self.inputs(dataset, workspace), workspace)
+
+    def learner(self, inputs: NetworkInputs, workspace: Workspace) -> "NetworkLearner":
+        return NetworkLearner(self, inputs, workspace)
 
 
 class NetworkLearner(Learner):
@@ -86,6 +91,11 @@ class NetworkLearner(Learner):
         return self.tables.batch(task.rows[sample_rows(len(task.rows), most)])
 
     def fit(self, task: Task) -> "NetworkFit":
+        trained, held_out = self.train(task)
+        return NetworkFit(trained, self.tables, self.inputs, task, held_out)
+
+    def train(self, task: Task) -> tuple["Trained", np.ndarray]:
+        """The network, and the positions of the rows that it did not learn from."""
         from sortal.training.checkpoints import Checkpoint
         from sortal.training.loop import Training
 
@@ -98,8 +108,7 @@ class NetworkLearner(Learner):
             path = self.workspace.scratch / "checkpoint.safetensors"
             checkpoint = Checkpoint(path, data, self._settings_fingerprint(train))
         training = Training(self.method, self.tables, train, task.take(held_out))
-        trained = training.run(lambda: self.method.network(self, train), checkpoint)
-        return NetworkFit(trained, self.tables, self.inputs, task, held_out)
+        return training.run(lambda: self.method.network(self, train), checkpoint), held_out
 
     def _settings_fingerprint(self, train: Task) -> str:
         # At a constant rate, a longer run begins as a shorter one does, and can go on from it.
@@ -140,7 +149,7 @@ class NetworkFit(Fit):
         self.history = trained.history
         self.notes = (trained.warning,) if trained.warning else ()
 
-    def _outputs(self, rows: np.ndarray) -> Sequence[np.ndarray]:
+    def outputs(self, rows: np.ndarray) -> Sequence[np.ndarray]:
         from sortal.training.loop import infer
 
         if not np.array_equal(self._latest[0], rows):  # Scores and embeddings are asked in turn.
@@ -148,18 +157,23 @@ class NetworkFit(Fit):
         return self._latest[1]
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        return self._outputs(rows)[0]
+        return self.outputs(rows)[0]
 
     def directions(self, rows: np.ndarray) -> np.ndarray:
-        return unit_rows(self._outputs(rows)[1])
+        return unit_rows(self.outputs(rows)[1])
 
     def graph(self) -> tuple[Graph, bool]:
+        return self.exported(("scores", "embedding")), False
+
+    def exported(self, names: Sequence[str], *, any_size: bool = False) -> Graph:
+        """The network behind the model's inputs, with these names for its outputs."""
         from sortal.training.export import export
 
         inputs, side = self._tables.batch(self._check_rows)
-        network = export(self.network, {"inputs": inputs, "side": side}, ["logits", "hidden"])
+        examples, own_names = {"inputs": inputs, "side": side}, [f"own_{name}" for name in names]
+        network = export(self.network, examples, own_names, any_size=any_size)
         graph = Graph()
         outputs = graph.include(network, self._inputs.add_to(graph))
-        for value, name in zip(outputs, ("scores", "embedding"), strict=True):
+        for value, name in zip(outputs, names, strict=True):
             graph("Identity", value, name=name)
-        return graph, False
+        return graph

@@ -11,6 +11,7 @@ from sortal.learners.finetune import FINETUNE
 from sortal.learners.kernels import Kernels
 from sortal.learners.probe import Probe
 from sortal.learners.settings import with_settings
+from sortal.learners.traces import TRACES
 
 
 class Entry(NamedTuple):
@@ -23,6 +24,9 @@ METHODS = {
     "probe": Entry(Probe(), papers.DINOV2, "frozen pretrained features and a linear head"),
     "kernels": Entry(Kernels(), papers.MINIROCKET, "fixed convolution kernels and a linear head"),
     "finetune": Entry(FINETUNE, papers.DINOV2, "a pretrained backbone, trained further"),
+    "traces": Entry(
+        TRACES, papers.MANIPULATION, "constrained convolution and forensic cues, at full resolution"
+    ),
     "bayar-resnet": Entry(
         frozen_branches.BAYAR_RESNET,
         papers.MANIPULATION,

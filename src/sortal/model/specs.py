@@ -21,6 +21,7 @@ from sortal.model.runtime import Feeds
 READERS = {
     "picture": ("specs", "PictureSpec"),
     "ela": ("specs", "ErrorLevelSpec"),
+    "traces": ("trace_spec", "TraceSpec"),
     "signal": ("signal_specs", "SignalSpec"),
     "beats": ("signal_specs", "BeatsSpec"),
 }

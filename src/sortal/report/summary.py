@@ -6,6 +6,7 @@ import numpy as np
 
 from sortal.checks.findings import ADVICE
 from sortal.errors import count
+from sortal.evaluation.pixels import PIXEL_METRICS
 from sortal.runs.records import Record, Scored
 
 _NOTABLE_CHANGE = 0.01
@@ -40,6 +41,11 @@ def score_lines(record: Record) -> list[str]:
                 f"{each['recall'][index].value:.1%} of them, with false alarms on "
                 f"{each['false_positive_rate'][index].value:.1%} of the rest."
             )
+    if record.pixels:
+        shown = ", ".join(
+            f"{PIXEL_METRICS[name]} {one.value:.3f}" for name, one in record.pixels.items()
+        )
+        lines.append(f"Finding the masks' pixels, on average over pictures: {shown}.")
     if record.by:
         ranked = sorted(record.accuracy_by.items(), key=lambda pair: pair[1].value)
         shown = ", ".join(f"{name} {score.value:.1%}" for name, score in ranked[:_MOST_LISTED])

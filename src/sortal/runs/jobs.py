@@ -19,13 +19,16 @@ from sortal.data.options import DataOptions
 from sortal.data.sources import Unavailable
 from sortal.errors import SortalError, count, some
 from sortal.evaluation.calibration import calibrate
+from sortal.evaluation.intervals import Estimate
+from sortal.evaluation.metrics import share_of
+from sortal.evaluation.pixels import PIXEL_METRICS
 from sortal.evaluation.splits import Task
-from sortal.features.answers import survey_with_model
 from sortal.features.survey import Survey
 from sortal.learners.base import Fit, Learner, Method, Workspace
 from sortal.learners.registry import choose_method
 from sortal.learners.settings import settings_of
 from sortal.model.model import Model
+from sortal.runs.answers import survey_with_model
 from sortal.runs.classifier import Answers, Screening, fit_classifier, model_file
 from sortal.runs.plan import Plan, make_plan, random_twin
 from sortal.runs.protocol import learning_curve, score_plan
@@ -129,7 +132,8 @@ def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> Record
             f"({some(card.classes)}). Give labelled data with the same class names."
         )
 
-    survey, probabilities, familiarity = survey_with_model(model, dataset)
+    survey, outputs = survey_with_model(model, dataset)
+    probabilities, familiarity = outputs["probabilities"], outputs["familiarity"]
     with blas_threads():
         audit = run_checks(survey, options.group)
     targets = survey.dataset.targets(card.classes)
@@ -164,7 +168,14 @@ def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> Record
         scored=scored,
         card=card,
         by=_positions(values_of(survey, options.by, "--by") if options.by else None, scored),
+        pixels=_mean_pixel_scores(outputs["pixels"], audit.groups),
     )
+
+
+def _mean_pixel_scores(scores: np.ndarray, groups: np.ndarray) -> dict[str, Estimate]:
+    masked = ~np.isnan(scores[:, 0])
+    named = zip(PIXEL_METRICS, scores[masked].T, strict=True)
+    return {name: share_of(values, groups[masked]) for name, values in named if masked.any()}
 
 
 def audit_job(dataset: Dataset, options: DataOptions, workspace: Workspace) -> Record:

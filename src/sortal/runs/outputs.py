@@ -36,6 +36,7 @@ def metrics_json(record: Record) -> dict[str, Any]:
         "scored": len(scored.rows),
         "classes": scored.classes,
         **scored.metrics.to_json(scored.classes),
+        **{name: estimate.to_json() for name, estimate in record.pixels.items()},
         "calibration_error": round(scored.calibration_error, 6),
         "unfamiliar_share": float(1 - scored.answers.familiar.mean()),
         "thresholds": card.thresholds,

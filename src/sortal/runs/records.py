@@ -81,6 +81,8 @@ class Record:
     random_split: Estimate | None = None
     by: dict[str, np.ndarray] = field(default_factory=dict)
     """For each value of the --by column, its positions among the scored rows."""
+    pixels: dict[str, Estimate] = field(default_factory=dict)
+    """How well the evidence finds the masks, as means over the pictures that have one."""
     learning_curve: list[tuple[int, Estimate]] = field(default_factory=list)
 
     @cached_property

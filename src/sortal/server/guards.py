@@ -18,7 +18,7 @@ _POLICY = (
     "default-src 'self'; img-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; "
     "frame-ancestors 'none'; script-src 'self'"
 )
-_WITHOUT_TOKEN = ("/", "/health", "/docs", "/openapi.json")
+_WITHOUT_TOKEN = ("/", "/forensics", "/health", "/docs", "/openapi.json")
 """These, and the pages' own files, say nothing of the model or the data."""
 
 
@@ -81,6 +81,7 @@ class Guard:
         if "origin" in headers and origin != host:
             raise HTTPException(403, "Pages of other sites may not call this server.")
         is_open = scope["path"] in _WITHOUT_TOKEN or scope["path"].startswith("/static")
+        is_open &= scope["method"] in ("GET", "HEAD")
         sent = headers.get("authorization", "").removeprefix("Bearer ")
         if token and not is_open and not hmac.compare_digest(sent.encode(), token.encode()):
             detail = "Send the token as 'Authorization: Bearer TOKEN'."

@@ -24,11 +24,7 @@ def guarded_app(title: str, page: str, limits: Limits) -> FastAPI:
     app: FastAPI = FastAPIOffline(title=title, version=__version__, redoc_url=None)
     app.add_middleware(Guard, limits=limits)
     app.mount("/static", StaticFiles(packages=[("sortal.server", "pages")]))
-    html = (files("sortal.server") / "pages" / page).read_text(encoding="utf-8")
-
-    @app.get("/", include_in_schema=False)
-    async def home() -> HTMLResponse:
-        return HTMLResponse(html)
+    add_page(app, "/", page)
 
     @app.get("/health", summary="Whether the server is up")
     async def health() -> dict[str, str]:
@@ -39,6 +35,14 @@ def guarded_app(title: str, page: str, limits: Limits) -> FastAPI:
         return JSONResponse({"detail": str(error)}, 422)
 
     return app
+
+
+def add_page(app: FastAPI, path: str, page: str) -> None:
+    html = (files("sortal.server") / "pages" / page).read_text(encoding="utf-8")
+
+    @app.get(path, include_in_schema=False)
+    async def show_page() -> HTMLResponse:
+        return HTMLResponse(html)
 
 
 def required_token(host: str, token: str | None) -> str | None:

@@ -12,13 +12,14 @@ from prometheus_client import generate_latest
 
 from sortal.api.prediction import load
 from sortal.data.dataset import Example
-from sortal.errors import TOO_LARGE
+from sortal.errors import TOO_LARGE, require_extra
 from sortal.files import PathLike
 from sortal.model.drift import Drift
 from sortal.model.explanations import encode
 from sortal.model.model import ANSWER_OUTPUTS, Model
 from sortal.model.predictions import Answer
 from sortal.report.page import data_address
+from sortal.server.examining import add_forensics
 from sortal.server.guards import Limits
 from sortal.server.hosting import guarded_app, listening, required_token, run_app
 from sortal.server.monitoring import Monitor
@@ -40,7 +41,7 @@ _STATUSES: dict[int | str, dict[str, Any]] = {
 
 
 def serve(
-    model: Model | PathLike,
+    model: Model | PathLike | None = None,
     *,
     host: str = "127.0.0.1",
     port: int = 8000,
@@ -48,9 +49,15 @@ def serve(
     max_megabytes: int = 100,
     max_queue: int = 64,
 ) -> None:
-    """Answer over HTTP until stopped."""
+    """Answer over HTTP until stopped. Without a model, it serves forensics alone."""
     token = required_token(host, token)
-    app = create_app(load(model), Limits(token, max_megabytes * 2**20, max_queue))
+    limits = Limits(token, max_megabytes * 2**20, max_queue)
+    if model is None:
+        require_extra("forensics", "Serving without a model", "cv2", "c2pa")
+        app = guarded_app("Sortal", "forensics.html", limits)
+    else:
+        app = create_app(load(model), limits)
+    add_forensics(app)
     with listening(host, port) as listener:
         run_app(app, listener, token)
 

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
+
+from sortal.evaluation.splits import Task
 
 Batch = tuple[Tensor | None, Tensor | None]
 
@@ -25,6 +28,16 @@ class Tables:
             for table in (self.inputs, self.side)
         )
         return inputs, side
+
+    def step(
+        self, network: nn.Module, batch: Task, recipe: Any, device: torch.device
+    ) -> tuple[Tensor, Tensor | float]:
+        """Scores for a batch in training, and any loss beyond that of the labels."""
+        inputs, side = self.batch(batch.rows, device)
+        if inputs is not None:
+            with torch.autocast(device.type, enabled=False):
+                inputs = in_fast_layout(augment(inputs, recipe.augment))
+        return network(inputs, side)[0], 0.0
 
 
 def in_fast_layout(inputs: Tensor | None) -> Tensor | None:

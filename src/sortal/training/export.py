@@ -15,7 +15,13 @@ from sortal.model.graph import OPSET
 from sortal.model.runtime import open_session
 
 
-def export(network: nn.Module, examples: dict[str, Tensor | None], outputs: Sequence[str]) -> bytes:
+def export(
+    network: nn.Module,
+    examples: dict[str, Tensor | None],
+    outputs: Sequence[str],
+    *,
+    any_size: bool = False,
+) -> bytes:
     """A graph for any batch size, with an input for each example tensor that is not None."""
     network = copy.deepcopy(network).cpu().eval()
     given = {name: one.contiguous() for name, one in examples.items() if one is not None}
@@ -23,7 +29,8 @@ def export(network: nn.Module, examples: dict[str, Tensor | None], outputs: Sequ
     arguments = tuple(
         None if one is None else given[name][[0, -1]] for name, one in examples.items()
     )
-    shapes = tuple(None if one is None else {0: torch.export.Dim.AUTO} for one in arguments)
+    free = dict.fromkeys((0, 2, 3) if any_size else (0,), torch.export.Dim.AUTO)
+    shapes = tuple(None if one is None else free for one in arguments)
     try:
         with torch.no_grad(), _quiet():
             program = torch.onnx.export(

@@ -14,7 +14,7 @@ from torch.nn import functional
 from sortal.errors import SortalError
 from sortal.evaluation.calibration import calibrate
 from sortal.evaluation.splits import Task
-from sortal.training.batches import Tables, augment, in_fast_layout
+from sortal.training.batches import Tables, in_fast_layout
 from sortal.training.checkpoints import Checkpoint, State
 from sortal.training.devices import bfloat16_is_faster, choose_device, reuse_freed_memory
 from sortal.workers import progress
@@ -104,19 +104,16 @@ class Training:
                 state.network.train()
 
             batch = train.take(np.sort(batches[place]))
-            inputs, side = self.tables.batch(batch.rows, device)
-            if inputs is not None:
-                inputs = in_fast_layout(augment(inputs, recipe.augment))
             with torch.autocast(device.type, torch.bfloat16, enabled=half):
-                scores = state.network(inputs, side)[0].float()
+                scores, other_loss = self.tables.step(state.network, batch, recipe, device)
             targets = torch.from_numpy(batch.targets).to(device)
-            loss = loss_of(scores, targets)
+            loss = loss_of(scores.float(), targets)
             if not torch.isfinite(loss):
                 raise FloatingPointError("the loss is no longer a finite number")
             for group in state.optimiser.param_groups:
                 group["lr"] = recipe.rate * group["speed"] * _schedule(recipe.schedule, step, total)
             state.optimiser.zero_grad()
-            loss.backward()
+            (loss + other_loss).backward()
             state.optimiser.step()
             sums += len(scores) * torch.stack([loss.detach(), self._accuracy(scores, targets)])
 
@@ -169,7 +166,7 @@ def infer(
         inputs, side = tables.batch(rows[start : start + step], device)
         with torch.autocast(device.type, torch.bfloat16, enabled=half):
             results.append(
-                [one.float().cpu().numpy() for one in network(in_fast_layout(inputs), side)]
+                [one.float().cpu().numpy() for one in network(in_fast_layout(inputs), side)[:2]]
             )
     scores, embeddings = map(np.concatenate, zip(*results, strict=True))
     return scores, embeddings

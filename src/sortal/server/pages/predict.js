@@ -1,4 +1,4 @@
-import { byId, call, download, element, percent } from "./shared.js";
+import { byId, call, download, element, onFiles, percent } from "./shared.js";
 
 const MOST_CARDS = 200;
 const answers = [];
@@ -37,8 +37,7 @@ async function classify(file) {
   byId("download").disabled = byId("clear").disabled = false;
 }
 
-function take(files) {
-  const all = [...files];
+function take(all) {
   queue = queue.then(async () => {
     for (const [done, file] of all.entries()) {
       byId("status").textContent = `Classifying ${done + 1} of ${all.length}…`;
@@ -95,14 +94,10 @@ function complain(error) {
   byId("status").textContent = error.message;
 }
 
-byId("choose").onclick = () => byId("files").click();
-byId("files").onchange = byId("capture").onchange = ({ target }) => { take(target.files); target.value = ""; };
+onFiles(take);
+byId("forensics").hash = location.hash;
 byId("camera").onclick = () => useCamera().catch(complain);
 byId("stop").onclick = () => showCamera(null);
-document.onpaste = (event) => take(event.clipboardData.files);
-document.ondragover = (event) => { event.preventDefault(); byId("drop").classList.add("over"); };
-document.ondragleave = () => byId("drop").classList.remove("over");
-document.ondrop = (event) => { event.preventDefault(); document.ondragleave(); take(event.dataTransfer.files); };
 byId("download").onclick = () => {
   const columns = ["path", "label", "confidence", "familiar", "error", ...model.details];
   const lines = [columns, ...answers.map((answer) => columns.map((key) => cell(answer[key])))];

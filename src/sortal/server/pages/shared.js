@@ -31,3 +31,15 @@ export function download(name, blob) {
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 10_000);
 }
+
+/** Calls `take` with the files that are chosen, dropped or pasted. */
+export function onFiles(take) {
+  byId("choose").onclick = () => byId("files").click();
+  for (const input of document.querySelectorAll("input[type=file]")) {
+    input.onchange = () => { take([...input.files]); input.value = ""; };
+  }
+  document.onpaste = (event) => take([...event.clipboardData.files]);
+  document.ondragover = (event) => { event.preventDefault(); byId("drop").classList.add("over"); };
+  document.ondragleave = () => byId("drop").classList.remove("over");
+  document.ondrop = (event) => { event.preventDefault(); document.ondragleave(); take([...event.dataTransfer.files]); };
+}

@@ -1,0 +1,121 @@
+"""Telling edited pictures by their traces: trained on patches, and run on the whole picture."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sortal.data.dataset import Dataset
+from sortal.evaluation.splits import Task
+from sortal.features.cache import Cache
+from sortal.learners.base import Workspace, setting
+from sortal.learners.network_inputs import NetworkInputs, picture_inputs
+from sortal.learners.neural import NetworkFit, NetworkLearner, NetworkMethod
+from sortal.model.graph import Graph
+from sortal.model.runtime import open_session, run_feeds
+from sortal.workers import parallel_map, progress
+
+if TYPE_CHECKING:
+    from sortal.features.windows import Windows
+
+_PATCH_WITH_MASKS, _PATCH_WITHOUT = 128, 256
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traces(NetworkMethod):
+    patch: int | None = setting(
+        None, f"pixels a side; {_PATCH_WITH_MASKS} with masks, else {_PATCH_WITHOUT}", least=32
+    )
+    filters: int = setting(8, "of the constrained convolution", least=1)
+    width: int = setting(64, "channels for each 8 × 8 cell", least=4)
+
+    def inputs(self, dataset: Dataset, workspace: Workspace) -> NetworkInputs:
+        from sortal.model.trace_spec import TraceSpec
+
+        return replace(
+            picture_inputs(dataset, workspace, None, reader=TraceSpec), add_to=_add_inputs
+        )
+
+    def learner(self, inputs: NetworkInputs, workspace: Workspace) -> NetworkLearner:
+        return TraceLearner(self, inputs, workspace)
+
+    def network(self, learner: NetworkLearner, task: Task) -> Any:
+        from sortal.cues.traces import CUES
+        from sortal.networks.traces import TraceNetwork
+
+        return TraceNetwork(task.targets.shape[1], len(CUES), self.filters, self.width)
+
+
+def _add_inputs(graph: Graph) -> dict[str, str]:
+    given = {
+        "inputs": graph.input("picture", np.uint8, ["height", "width", 3]),
+        "side": graph.input("cues", np.uint8, ["rows", "columns", "cues"]),
+    }
+    return {
+        name: graph.cast(
+            graph("Unsqueeze", graph("Transpose", one, perm=[2, 0, 1]), [0]), np.float32
+        )
+        for name, one in given.items()
+    }
+
+
+class TraceLearner(NetworkLearner):
+    def __init__(self, method: Traces, inputs: NetworkInputs, workspace: Workspace) -> None:
+        from sortal.features.windows import Windows
+
+        super().__init__(method, inputs, workspace)
+        spec: Any = inputs.spec
+        self._patch, self._windows = method.patch, Windows(inputs.survey, spec)
+
+    def fit(self, task: Task) -> NetworkFit:
+        from sortal.training.patches import PatchTables
+
+        windows, background = self._windows, None
+        is_marked = np.array([windows.masks[row].any() for row in task.rows])
+        if is_marked.any() and not task.multi_label:
+            shares = (is_marked @ task.targets.astype(float) + 0.5) / (task.targets.sum(axis=0) + 1)
+            background = int(shares.argmin())
+        patch = self._patch or (_PATCH_WITHOUT if background is None else _PATCH_WITH_MASKS)
+        self.tables = PatchTables(windows.pixels, windows.cues, windows.masks, patch, background)
+        trained, held_out = self.train(task)
+        return TraceFit(windows, trained, self.tables, self.inputs, task, held_out)
+
+
+class TraceFit(NetworkFit):
+    """Its scores are those of the shipped graph on whole pictures."""
+
+    def __init__(self, windows: "Windows", *arguments: Any) -> None:
+        self._windows = windows
+        self._known: dict[int, dict[str, np.ndarray]] = {}
+        super().__init__(*arguments)
+
+    @cached_property
+    def _serialized(self) -> bytes:
+        graph = self.exported(("scores", "embedding", "evidence"), any_size=True)
+        return graph.finish({"scores": [1, "classes"], "embedding": [1, "width"]})
+
+    def outputs(self, rows: np.ndarray) -> list[np.ndarray]:
+        names, session = ("scores", "embedding"), open_session(self._serialized)
+        new = [row for row in rows.tolist() if row not in self._known]
+        with Cache("features") as cache:
+            found = parallel_map(
+                lambda row: run_feeds(session, [self._windows.whole(row, cache)], names)[0], new
+            )
+            self._known.update(zip(new, progress(found, "Scoring", len(new)), strict=True))
+        return [np.array([self._known[row][name] for row in rows.tolist()]) for name in names]
+
+    def graph(self) -> tuple[Graph, bool]:
+        return Graph(self._serialized), True
+
+
+TRACES = Traces(
+    epochs=30,
+    batch=16,
+    optimiser="adamw",
+    rate=3e-3,
+    weight_decay=0.05,
+    schedule="cosine",
+    keep="last",
+    validation=0.1,
+)

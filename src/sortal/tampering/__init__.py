@@ -1,0 +1,1 @@
+"""Examining pictures for traces of editing, and forging pictures to learn from."""
