@@ -29,6 +29,8 @@ MOBILE = "mobilenetv3_small_100.lamb_in1k"
 QUICK = {
     "probe": {},
     "kernels": {"features": 840},
+    "best": {"budget": 0},
+    "traces": {"epochs": 8, "width": 16},
     "finetune": {"backbone": MOBILE, "size": 64, "epochs": 1, "blocks": 2},
     "bayar-resnet": {"backbone": "resnet18.a1_in1k", "size": 32, "epochs": 4},
     "bayar-efficientnet": {"backbone": MOBILE, "size": 64, "epochs": 4},
@@ -262,9 +264,12 @@ def test_the_dinov2_graph_matches_timm():
     with torch.no_grad():
         expected = backbone(torch.tensor(pixels).permute(2, 0, 1)[None].float())[0].numpy()
     for quantised, least in ((False, 0.9999), (True, 0.98)):
-        graph = dinov2.build_graph(dinov2.WEIGHTS.load(), 518, quantised=quantised)
+        graph = dinov2.build_graph(dinov2.SMALL.weights.load(), 518, (1,), quantised=quantised)
         features = onnxruntime.InferenceSession(graph).run(None, {"picture": pixels})[0][0]
-        assert np.corrcoef(features[-3 * dinov2.WIDTH :][: dinov2.WIDTH], expected)[0, 1] > least
+        assert (
+            np.corrcoef(features[-3 * dinov2.SMALL.width :][: dinov2.SMALL.width], expected)[0, 1]
+            > least
+        )
 
 
 def test_without_torch_the_default_works_and_the_rest_names_the_extra(photos, tmp_path):

@@ -19,7 +19,7 @@ from sortal.identity.store import is_gallery
 from sortal.identity.templates import read_people
 from sortal.learners.base import Workspace
 from sortal.learners.neural import NetworkMethod
-from sortal.learners.registry import METHODS, choose_method, entry_for
+from sortal.learners.registry import DEFAULT_METHODS, METHODS, choose_method, entry_for
 from sortal.learners.settings import describe_settings
 from sortal.model.model import Model
 from sortal.runs.classifier import Screening
@@ -36,6 +36,8 @@ def train(
     *,
     out: PathLike = "sortal-run",
     method: Any = None,
+    effort: str = "fast",
+    budget: float | None = None,
     settings: Mapping[str, Any] | None = None,
     groups: Any = None,
     positive: str | None = None,
@@ -49,21 +51,37 @@ def train(
 
     `data` is a folder, zip archive, table, .npz file or data frame; or a list or array of paths,
     images or signals, with `labels` and perhaps `groups`. `options` are those of `DataOptions`.
+    `effort="best"` spends minutes on a lower error, and up to `budget` seconds.
     With two classes, `positive` and `recall` set the threshold. `weights` is a folder of
     pretrained weights. `pictures=False` keeps examples out of the report.
     """
     if recall is not None and positive is None:
         raise SortalError("--recall needs --positive, the class that must be found.")
+    method, settings = _with_effort(method, dict(settings or {}), effort, budget)
     screening = None
     if positive is not None:
         screening = Screening(str(positive), DEFAULT_RECALL if recall is None else recall)
     chosen = data_options(options)
     dataset = read_and_tell(data, chosen, labels, groups)
-    named_method = choose_method(method, settings or {}, dataset.kind)
+    named_method = choose_method(method, settings, dataset.kind)
     with open_run_folder(out) as folder, on_cluster(cluster):
         workspace = Workspace(Path(weights) if weights else None, folder.path)
         record, model = train_job(dataset, chosen, named_method, screening, workspace)
         return finish_run(record, model, folder, pictures=pictures)
+
+
+def _with_effort(
+    method: Any, settings: dict[str, Any], effort: str, budget: float | None
+) -> tuple[Any, dict[str, Any]]:
+    if effort not in ("fast", "best"):
+        raise SortalError(f"--effort is {effort!r}; choose fast or best.")
+    if effort == "best":
+        if method not in (None, "best", *DEFAULT_METHODS.values()):
+            raise SortalError("--effort best chooses the method itself. Leave out one of the two.")
+        method = "best"
+    if budget is not None and method != "best":
+        raise SortalError("--budget bounds --effort best. Add that, or leave the budget out.")
+    return method, settings if budget is None else settings | {"budget": budget}
 
 
 def methods(*names: str) -> str:

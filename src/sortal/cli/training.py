@@ -15,6 +15,15 @@ def add_commands(commands: flags.Commands) -> None:
     parser = flags.add_command(commands, "train", _train, "audit data, train a model and score it")
     flags.add_data(parser)
     parser.add_argument("--method", metavar="M", help="see `sortal methods`")
+    parser.add_argument(
+        "--effort",
+        choices=("fast", "best"),
+        default="fast",
+        help="best takes minutes, and errs less",
+    )
+    parser.add_argument(
+        "--budget", type=float, metavar="SECONDS", help="for --effort best (default 1800)"
+    )
     flags.add_settings(parser)
     flags.add_cluster(parser)
     parser.add_argument("--positive", metavar="CLASS", help="of two classes, the one to find")

@@ -49,7 +49,10 @@ def find_earlier_compression(
         [0] + [_step(samples[0][:, f], samples[1][:, f], slack[f]) for f in range(1, CELL**2)]
     )
     known = np.flatnonzero(steps)
-    if sum(_has_multiples(samples, f, steps[f], slack[f]) for f in known) < _LEAST_FREQUENCIES:
+    if (
+        sum(_has_multiples(samples, f, steps[f], slack[f]) for f in known.tolist())
+        < _LEAST_FREQUENCIES
+    ):
         return None
     misses, expected = (
         usable * sum(_misses(values[..., f], np.float32(steps[f]), slack[f]) * 1.0 for f in known)

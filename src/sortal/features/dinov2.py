@@ -1,9 +1,10 @@
-"""DINOv2-S (Oquab et al. 2023, arXiv:2304.07193) as an ONNX graph, built from its weights."""
+"""DINOv2 (Oquab et al. 2023, arXiv:2304.07193) as an ONNX graph, built from its weights."""
 
 import hashlib
 import os
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -15,42 +16,75 @@ from sortal.features.weights import Weights
 from sortal.model.graph import Graph
 from sortal.model.specs import PictureSpec
 
-WEIGHTS = Weights(
-    repository="facebook/dinov2-small",
-    revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
-    sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
-    licence="Apache-2.0",
+
+class Variant(NamedTuple):
+    name: str
+    weights: Weights
+    width: int
+    float_blocks: tuple[int, ...]
+    """Those whose perceptron meets outliers, which int8 would drown all else for."""
+
+
+SMALL = Variant(
+    "DINOv2-S",
+    Weights(
+        repository="facebook/dinov2-small",
+        revision="ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        sha256="ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        licence="Apache-2.0",
+    ),
+    width=384,
+    float_blocks=(1,),
 )
-PATCH, WIDTH, HEADS, DEPTH = 14, 384, 6, 12
+BASE = Variant(
+    "DINOv2-B",
+    Weights(
+        repository="facebook/dinov2-base",
+        revision="f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+        sha256="d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841",
+        licence="Apache-2.0",
+    ),
+    width=768,
+    float_blocks=(8, 9),
+)
+PATCH, HEAD_WIDTH, DEPTH = 14, 64, 12
 TAPPED_BLOCKS = (6, 9, 11, 12)
 """Each gives its class token, and the mean and standard deviation of its patch tokens."""
 
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
 
-def dinov2(size: int, weights_folder: str | os.PathLike[str] | None = None) -> Extractor:
+def dinov2(
+    size: int, weights_folder: str | os.PathLike[str] | None = None, variant: Variant = SMALL
+) -> Extractor:
     """The extractor for pictures squeezed to `size` pixels a side."""
     if size % PATCH or not 2 * PATCH <= size <= 37 * PATCH:
         raise SortalError(f"size is {size}; it must be a multiple of {PATCH} from 28 to 518.")
     code = b"".join(Path(__file__).with_name(f).read_bytes() for f in ("dinov2.py", "extractor.py"))
-    key = hashlib.sha256(code + str(size).encode()).digest()
+    key = hashlib.sha256(code + repr((size, variant)).encode()).digest()
     with Cache("graphs") as cache:
         if (graph := cache.get(key)) is None:
-            graph = build_graph(WEIGHTS.load(weights_folder), size)
+            graph = build_graph(variant.weights.load(weights_folder), size, variant.float_blocks)
             cache.put(key, graph)
-    width = 3 * WIDTH * len(TAPPED_BLOCKS)
+    tap = 3 * variant.width
     return Extractor(
-        name=f"DINOv2-S at {size} px",
-        licence=WEIGHTS.licence,
+        name=f"{variant.name} at {size} px",
+        licence=variant.weights.licence,
         spec=PictureSpec(size),
         graph=graph,
-        blocks=(3 * WIDTH,) * len(TAPPED_BLOCKS),
-        embedding=slice(width - 3 * WIDTH, width - WIDTH),
+        blocks=(tap,) * len(TAPPED_BLOCKS),
+        embedding=slice(tap * (len(TAPPED_BLOCKS) - 1), tap * len(TAPPED_BLOCKS) - variant.width),
         add_patch_features=partial(_patch_features, side=size // PATCH),
     )
 
 
-def build_graph(weights: dict[str, np.ndarray], size: int, *, quantised: bool = True) -> bytes:
+def build_graph(
+    weights: dict[str, np.ndarray],
+    size: int,
+    float_blocks: tuple[int, ...],
+    *,
+    quantised: bool = True,
+) -> bytes:
     graph = Graph()
     tokens = _embed(graph, weights, size)
     features = []
@@ -58,11 +92,14 @@ def build_graph(weights: dict[str, np.ndarray], size: int, *, quantised: bool = 
         prefix = f"encoder.layer.{block - 1}."
         own = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
         tokens = graph("Add", tokens, _attention(graph, own, tokens, quantised))
-        # The first block's activations have outliers that int8 would double the noise with.
-        tokens = graph("Add", tokens, _perceptron(graph, own, tokens, quantised and block > 1))
+        tokens = graph(
+            "Add", tokens, _perceptron(graph, own, tokens, quantised and block not in float_blocks)
+        )
         if block in TAPPED_BLOCKS:
             features += _tap(graph, weights, tokens, block, (size // PATCH) ** 2)
-    return finish_features(graph, graph("Concat", *features, axis=1), WIDTH * len(features))
+    return finish_features(
+        graph, graph("Concat", *features, axis=1), len(weights["layernorm.bias"]) * len(features)
+    )
 
 
 def _embed(graph: Graph, weights: dict[str, np.ndarray], size: int) -> str:
@@ -74,31 +111,35 @@ def _embed(graph: Graph, weights: dict[str, np.ndarray], size: int) -> str:
     bias = weights["embeddings.patch_embeddings.projection.bias"] - kernel.sum(axis=(2, 3)) @ _MEAN
 
     positions = weights["embeddings.position_embeddings"][0]
-    planes = positions[1:].T.reshape(WIDTH, 37, 37)
+    planes = positions[1:].T.reshape(-1, 37, 37)
     resized = [Image.fromarray(p).resize((side, side), Image.Resampling.BICUBIC) for p in planes]
-    offsets = np.reshape(np.array(resized), (WIDTH, -1)).T + bias
+    offsets = np.reshape(np.array(resized), (len(bias), -1)).T + bias
 
-    projected = graph("MatMul", graph.cast(patches, np.float32), kernel.reshape(WIDTH, -1).T / 255)
+    projected = graph(
+        "MatMul", graph.cast(patches, np.float32), kernel.reshape(len(bias), -1).T / 255
+    )
     class_token = weights["embeddings.cls_token"][0] + positions[0]
     return graph("Concat", class_token, graph("Add", projected, offsets), axis=0)
 
 
 def _attention(graph: Graph, weights: dict[str, np.ndarray], tokens: str, quantised: bool) -> str:
-    head_width = WIDTH // HEADS
-    scales = {"query": head_width**-0.5, "key": 1, "value": 1}
+    width = len(weights["norm1.bias"])
+    scales = {"query": HEAD_WIDTH**-0.5, "key": 1, "value": 1}
     matrix, bias = (
         np.concatenate([weights[f"attention.attention.{n}.{kind}"] * s for n, s in scales.items()])
         for kind in ("weight", "bias")
     )
     joined = _linear(graph, *_normalise(graph, weights, "norm1", tokens, matrix.T, bias), quantised)
     heads = graph(
-        "Transpose", graph("Reshape", joined, [-1, 3 * HEADS, head_width]), perm=[1, 0, 2]
+        "Transpose",
+        graph("Reshape", joined, [-1, 3 * width // HEAD_WIDTH, HEAD_WIDTH]),
+        perm=[1, 0, 2],
     )
     query, key, value = graph.node("Split", [heads], [""] * 3, axis=0, num_outputs=3)
     shares = graph("Softmax", graph("MatMul", query, graph("Transpose", key, perm=[0, 2, 1])))
     mixed = graph("Transpose", graph("MatMul", shares, value), perm=[1, 0, 2])
     output = _scaled(weights, "attention.output.dense", "layer_scale1")
-    return _linear(graph, graph("Reshape", mixed, [-1, WIDTH]), *output, quantised)
+    return _linear(graph, graph("Reshape", mixed, [-1, width]), *output, quantised)
 
 
 def _perceptron(graph: Graph, weights: dict[str, np.ndarray], tokens: str, quantised: bool) -> str:
@@ -161,7 +202,7 @@ def _patch_features(graph: Graph, side: int) -> str:
     parts = []
     for block in TAPPED_BLOCKS:
         parts += [
-            graph("Expand", f"class_token_{block}", [side**2, WIDTH]),
+            graph("Expand", f"class_token_{block}", [side**2, 1]),
             f"patch_tokens_{block}",
             graph("Div", f"squares_{block}", f"deviation_{block}"),
         ]

@@ -4,7 +4,9 @@ import hashlib
 import math
 import shutil
 import tempfile
+import time
 from functools import cache
+from threading import Lock
 
 import numpy as np
 import onnxruntime
@@ -15,38 +17,61 @@ from sortal.features.survey import Survey
 from sortal.files import writing_to
 from sortal.model.runtime import open_session
 from sortal.model.specs import InputSpec
-from sortal.workers import parallel_map, progress
+from sortal.workers import parallel_map, progress, usable_cores
 
 MOST_BYTES_IN_MEMORY = 2**30
 
 
+class OutOfTime(Exception):
+    """The work would not end in time. What it did so far is cached."""
+
+
 def output_table(
-    survey: Survey, spec: InputSpec, graph: bytes, shape: tuple[int, ...], dtype: type, task: str
+    survey: Survey,
+    spec: InputSpec,
+    graph: bytes,
+    shape: tuple[int, ...],
+    dtype: type,
+    task: str,
+    deadline: float = math.inf,
 ) -> np.ndarray:
-    """(examples, *shape). Only an example that the cache lacks is read again."""
+    """(examples, *shape). Only an example that the cache lacks is read again.
+
+    Raises OutOfTime as soon as its pace shows that it would end after `deadline`.
+    """
     table = allocate((len(survey.looks), *shape), dtype)
     recipe = hashlib.sha256(graph).digest() + repr((spec, onnxruntime.__version__)).encode()
-    session = cache(lambda: open_session(graph))
+    opened, opening = cache(lambda: open_session(graph)), Lock()
 
-    def fill(row: int) -> None:
+    def session() -> onnxruntime.InferenceSession:
+        with opening:
+            return opened()
+
+    def fill(row: int) -> float:
+        """Gives the seconds that the work took."""
         key = hashlib.sha256(survey.looks[row].digest + recipe).digest()
         if worth_keeping and (stored := kept.get(key)) is not None:
             table[row] = np.frombuffer(stored, dtype).reshape(shape)
-            return
-        example = survey.dataset.examples[row]
+            return 0
+        example, running, started = survey.dataset.examples[row], session(), time.monotonic()
         try:
             feeds = spec.read(example)
         except UnreadableError as error:
             raise SortalError(f"{example.name} changed while Sortal ran: {error}.") from error
-        name = session().get_inputs()[0].name
-        table[row] = session().run(None, {name: feeds[name]})[0][0]
+        name = running.get_inputs()[0].name
+        table[row] = running.run(None, {name: feeds[name]})[0][0]
         if worth_keeping:
             kept.put(key, table[row].tobytes())
+        return time.monotonic() - started
 
     worth_keeping = spec.kind == "picture"
     with Cache("pixels" if dtype == np.uint8 else "features") as kept:
-        for _ in progress(parallel_map(fill, range(len(table))), task, len(table)):
-            pass
+        spent = 0.0
+        filled = progress(parallel_map(fill, range(len(table))), task, len(table))
+        for done, seconds in enumerate(filled, 1):
+            spent += seconds / usable_cores()
+            if spent > 1 and time.monotonic() + spent * (len(table) / done - 1) > deadline:
+                raise OutOfTime
     return table
 
 

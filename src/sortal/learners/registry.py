@@ -7,6 +7,7 @@ from sortal.data.dataset import Kind
 from sortal.errors import SortalError
 from sortal.learners import frozen_branches, papers, small_cnns
 from sortal.learners.base import Method
+from sortal.learners.best import Best
 from sortal.learners.finetune import FINETUNE
 from sortal.learners.kernels import Kernels
 from sortal.learners.probe import Probe
@@ -23,6 +24,9 @@ class Entry(NamedTuple):
 METHODS = {
     "probe": Entry(Probe(), papers.DINOV2, "frozen pretrained features and a linear head"),
     "kernels": Entry(Kernels(), papers.MINIROCKET, "fixed convolution kernels and a linear head"),
+    "best": Entry(
+        Best(), papers.DINOV2, "--effort best: the default, blended with costlier features"
+    ),
     "finetune": Entry(FINETUNE, papers.DINOV2, "a pretrained backbone, trained further"),
     "traces": Entry(
         TRACES, papers.MANIPULATION, "constrained convolution and forensic cues, at full resolution"

@@ -1,5 +1,6 @@
 """Building ONNX graphs from NumPy weights."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,10 +12,14 @@ OPSET = 20
 IR_VERSION = 9
 
 
-def _described(name: str, dtype: type, shape: Sequence[int | str]) -> onnx.ValueInfoProto:
+def _described(name: str, dtype: type, shape: Sequence[int | str] | None) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(
         name, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape
     )
+
+
+def _content(tensor: onnx.TensorProto) -> tuple[int, tuple[int, ...], bytes]:
+    return tensor.data_type, tuple(tensor.dims), hashlib.sha256(tensor.raw_data).digest()
 
 
 class Graph:
@@ -75,13 +80,24 @@ class Graph:
         for one in other.graph.input:
             self("Identity", inputs.get(one.name, one.name), name=prefix + one.name)
         compose.add_prefix_graph(other.graph, prefix, inplace=True)
+        # Views of one backbone share its weights.
+        held = {
+            _content(one): one.name
+            for one in self.model.graph.initializer
+            if len(one.raw_data) > 1024
+        }
+        twins = {one.name: held.get(_content(one)) for one in other.graph.initializer}
+        for node in other.graph.node:
+            node.input[:] = [twins.get(name) or name for name in node.input]
         self.model.graph.node.extend(other.graph.node)
-        self.model.graph.initializer.extend(other.graph.initializer)
+        self.model.graph.initializer.extend(
+            one for one in other.graph.initializer if not twins[one.name]
+        )
         return [one.name for one in other.graph.output]
 
     def finish(
         self,
-        outputs: Mapping[str, Sequence[int | str]],
+        outputs: Mapping[str, Sequence[int | str] | None],
         metadata: Mapping[str, str] = {},
         dtype: type = np.float32,
     ) -> bytes:

@@ -117,10 +117,8 @@ def _from_square(pixels: np.ndarray) -> np.ndarray:
 def _refined(ours: np.ndarray, theirs: np.ndarray, transform: np.ndarray) -> np.ndarray:
     """Edits would pull at the fit, so the second round goes by the parts that agree."""
     greys = [cv2.cvtColor(one, cv2.COLOR_RGB2GRAY).astype(np.float32) for one in (ours, theirs)]
-    affine, stop = (
-        transform[:2].astype(np.float32),
-        (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-5),
-    )
+    affine: np.ndarray = transform[:2].astype(np.float32)
+    stop = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 20, 1e-5)
     trusted = np.ones(theirs.shape[:2], np.uint8)
     try:
         for blur in (9, 3):
