@@ -264,7 +264,9 @@ def test_the_dinov2_graph_matches_timm():
     with torch.no_grad():
         expected = backbone(torch.tensor(pixels).permute(2, 0, 1)[None].float())[0].numpy()
     for quantised, least in ((False, 0.9999), (True, 0.98)):
-        graph = dinov2.build_graph(dinov2.SMALL.weights.load(), 518, (1,), quantised=quantised)
+        graph = dinov2.build_graph(
+            dinov2.SMALL.weights.load(), 518, dinov2.SMALL, quantised=quantised
+        )
         features = onnxruntime.InferenceSession(graph).run(None, {"picture": pixels})[0][0]
         assert (
             np.corrcoef(features[-3 * dinov2.SMALL.width :][: dinov2.SMALL.width], expected)[0, 1]

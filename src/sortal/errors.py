@@ -17,6 +17,10 @@ class UnreadableError(SortalError):
     """One input cannot be used; the others go on. The message is the cause alone."""
 
 
+class OutOfTime(Exception):
+    """Work was broken off, because it would not end within its budget."""
+
+
 def some(values: Iterable[object], most: int = 5) -> str:
     """The first few values, quoted, for a message."""
     shown = [repr(str(value)[:60]) for value in islice(values, most + 1)]

@@ -21,6 +21,8 @@ class Variant(NamedTuple):
     name: str
     weights: Weights
     width: int
+    taps: tuple[int, ...]
+    """Each block here gives its class token, and the mean and deviation of its patch tokens."""
     float_blocks: tuple[int, ...]
     """Those whose perceptron meets outliers, which int8 would drown all else for."""
 
@@ -34,6 +36,7 @@ SMALL = Variant(
         licence="Apache-2.0",
     ),
     width=384,
+    taps=(6, 9, 11, 12),
     float_blocks=(1,),
 )
 BASE = Variant(
@@ -45,11 +48,10 @@ BASE = Variant(
         licence="Apache-2.0",
     ),
     width=768,
+    taps=(3, 6, 9, 12),
     float_blocks=(8, 9),
 )
 PATCH, HEAD_WIDTH, DEPTH = 14, 64, 12
-TAPPED_BLOCKS = (6, 9, 11, 12)
-"""Each gives its class token, and the mean and standard deviation of its patch tokens."""
 
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 
@@ -64,7 +66,7 @@ def dinov2(
     key = hashlib.sha256(code + repr((size, variant)).encode()).digest()
     with Cache("graphs") as cache:
         if (graph := cache.get(key)) is None:
-            graph = build_graph(variant.weights.load(weights_folder), size, variant.float_blocks)
+            graph = build_graph(variant.weights.load(weights_folder), size, variant)
             cache.put(key, graph)
     tap = 3 * variant.width
     return Extractor(
@@ -72,16 +74,16 @@ def dinov2(
         licence=variant.weights.licence,
         spec=PictureSpec(size),
         graph=graph,
-        blocks=(tap,) * len(TAPPED_BLOCKS),
-        embedding=slice(tap * (len(TAPPED_BLOCKS) - 1), tap * len(TAPPED_BLOCKS) - variant.width),
-        add_patch_features=partial(_patch_features, side=size // PATCH),
+        blocks=(tap,) * len(variant.taps),
+        embedding=slice(tap * (len(variant.taps) - 1), tap * len(variant.taps) - variant.width),
+        add_patch_features=partial(_patch_features, side=size // PATCH, taps=variant.taps),
     )
 
 
 def build_graph(
     weights: dict[str, np.ndarray],
     size: int,
-    float_blocks: tuple[int, ...],
+    variant: Variant,
     *,
     quantised: bool = True,
 ) -> bytes:
@@ -93,13 +95,13 @@ def build_graph(
         own = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
         tokens = graph("Add", tokens, _attention(graph, own, tokens, quantised))
         tokens = graph(
-            "Add", tokens, _perceptron(graph, own, tokens, quantised and block not in float_blocks)
+            "Add",
+            tokens,
+            _perceptron(graph, own, tokens, quantised and block not in variant.float_blocks),
         )
-        if block in TAPPED_BLOCKS:
+        if block in variant.taps:
             features += _tap(graph, weights, tokens, block, (size // PATCH) ** 2)
-    return finish_features(
-        graph, graph("Concat", *features, axis=1), len(weights["layernorm.bias"]) * len(features)
-    )
+    return finish_features(graph, graph("Concat", *features, axis=1), variant.width * len(features))
 
 
 def _embed(graph: Graph, weights: dict[str, np.ndarray], size: int) -> str:
@@ -198,9 +200,9 @@ def _tap(
     return [class_token, mean, graph("Sqrt", variance, name=f"deviation_{block}")]
 
 
-def _patch_features(graph: Graph, side: int) -> str:
+def _patch_features(graph: Graph, side: int, taps: tuple[int, ...]) -> str:
     parts = []
-    for block in TAPPED_BLOCKS:
+    for block in taps:
         parts += [
             graph("Expand", f"class_token_{block}", [side**2, 1]),
             f"patch_tokens_{block}",

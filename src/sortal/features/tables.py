@@ -11,7 +11,7 @@ from threading import Lock
 import numpy as np
 import onnxruntime
 
-from sortal.errors import SortalError, UnreadableError
+from sortal.errors import OutOfTime, SortalError, UnreadableError
 from sortal.features.cache import Cache, cache_folder
 from sortal.features.survey import Survey
 from sortal.files import writing_to
@@ -20,10 +20,6 @@ from sortal.model.specs import InputSpec
 from sortal.workers import parallel_map, progress, usable_cores
 
 MOST_BYTES_IN_MEMORY = 2**30
-
-
-class OutOfTime(Exception):
-    """The work would not end in time. What it did so far is cached."""
 
 
 def output_table(

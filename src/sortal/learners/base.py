@@ -1,5 +1,7 @@
 """What a method must provide. Everything else about a run is the same for all of them."""
 
+import math
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,6 +11,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from sortal.data.dataset import Dataset, Kind
+from sortal.errors import OutOfTime
 from sortal.evaluation.splits import Task
 from sortal.features.survey import Survey
 from sortal.learners.spaces import Range, Space
@@ -27,6 +30,12 @@ class Workspace:
     """A folder of pretrained weights, instead of the model hub."""
     scratch: Path | None = None
     """A folder that outlives a kill, for checkpoints and logs."""
+    deadline: float = math.inf
+    """By `time.monotonic`."""
+
+    def check_time(self, needed: float = 0) -> None:
+        if time.monotonic() + needed > self.deadline:
+            raise OutOfTime
 
 
 class Fit(ABC):

@@ -1,35 +1,40 @@
-"""`--effort best`: costlier features, as many as the budget allows, blended with the default's."""
+"""`--effort best`: the default, blended with as much costlier work as the budget allows."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib.util import find_spec
 from typing import ClassVar
 
 import numpy as np
 
 from sortal.data.dataset import Dataset, Kind
+from sortal.errors import OutOfTime
 from sortal.evaluation.splits import Task
 from sortal.features.dinov2 import BASE, PATCH, SMALL, dinov2
 from sortal.features.signals import survey_signals
-from sortal.features.tables import OutOfTime, output_table
+from sortal.features.tables import output_table
 from sortal.features.views import View, mean_graph, mean_table
 from sortal.heads.linear import fit_head
-from sortal.learners.base import Learner, Method, Workspace, setting
+from sortal.learners.base import Fit, Learner, Method, Workspace, setting
 from sortal.learners.blend import Blend, blend
+from sortal.learners.finetune import FINETUNE
 from sortal.learners.kernels import Kernels, KernelsLearner
 from sortal.learners.linear import LinearFit
+from sortal.learners.network_inputs import surveyed_inputs
 from sortal.learners.probe import Probe, ProbeLearner, default_size
 from sortal.learners.spaces import Space
 from sortal.model.specs import PictureSpec
 
-Rivals = dict[str, Callable[[Task], LinearFit]]
-
-_VIEWS = (("", False), ("c", True), ("tr", True), ("trc", False))
-"""Each view's turn, and whether it is a third larger than the default's size."""
-_UPRIGHT_VIEWS = 2
 _SECONDS_TO_FINISH, _SECONDS_TO_FINISH_AN_EXAMPLE = 12, 0.02
 """Kept back from the budget for the audit, the heads and the report."""
+_SECONDS_TO_EXPORT = 40
+_LEAST_ERRORS, _LEAST_ERROR_RATE = 10, 0.03
+"""With fewer held-out errors, a gain from fine-tuning could not be told from chance."""
+_KERNELS_COST = 30
+"""Twice the kernels, with all their heads, over the default's transform."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,75 +42,101 @@ class Best(Method):
     kinds: ClassVar[tuple[Kind, ...]] = ("picture", "signal")
 
     budget: float = setting(1800.0, "seconds; work that would not end within them is left out")
+    finetune: bool = setting(True, "also try that, if the torch extra is installed")
 
     def space(self) -> Space:
-        return {"budget": [self.budget]}
+        return {"finetune": [self.finetune]}
 
     def prepare(self, dataset: Dataset, workspace: Workspace) -> Learner:
-        kept_back = _SECONDS_TO_FINISH + _SECONDS_TO_FINISH_AN_EXAMPLE * len(dataset)
         if dataset.kind == "signal":
             return _for_signals(dataset, workspace, self.budget)
-        return _for_pictures(dataset, workspace, time.monotonic() + self.budget - kept_back)
+        kept_back = _SECONDS_TO_FINISH + _SECONDS_TO_FINISH_AN_EXAMPLE * len(dataset)
+        bounded = replace(workspace, deadline=time.monotonic() + self.budget - kept_back)
+        return PictureBlender(dataset, bounded, self.finetune)
 
 
-class BestLearner(Learner):
-    def __init__(self, fast: ProbeLearner | KernelsLearner, rivals: Rivals, note: str) -> None:
+class Blender(Learner):
+    def __init__(self, fast: ProbeLearner | KernelsLearner) -> None:
         self.survey, self.spec, self.licence = fast.survey, fast.spec, fast.licence
-        self.backbone = ", or with ".join([fast.backbone, *list(rivals)[-1:]])
-        self._fast, self._rivals, self._notes = fast, rivals, (note,) if note else ()
+        self.backbone, self._fast = f"{fast.backbone}, blended", fast
+        self.rivals: dict[str, Callable[[Task], Fit]] = {}
+        self.notes: tuple[str, ...] = ()
 
     def fit(self, task: Task) -> Blend:
-        rivals = {name: fit(task) for name, fit in self._rivals.items()}
-        return blend(self._fast.fit(task), rivals, task, self._notes)
+        rivals = {name: fit(task) for name, fit in self.rivals.items()}
+        best = blend(Blend([(self._fast.fit(task), 1.0)], {}), rivals, task)
+        best.notes = self.notes
+        return best
 
 
-def _for_signals(dataset: Dataset, workspace: Workspace, budget: float) -> BestLearner:
-    started, fast = time.monotonic(), Kernels().prepare(dataset, workspace)
-    if 30 * (time.monotonic() - started) > budget:
-        return BestLearner(fast, {}, "The budget left no time for more kernels.")
-    rival = KernelsLearner(survey_signals(dataset, 2 * fast.survey.features.shape[1], seed=1), None)
-    return BestLearner(fast, {f"{rival.backbone} more": rival.fit}, "")
+def _for_signals(dataset: Dataset, workspace: Workspace, budget: float) -> Blender:
+    started = time.monotonic()
+    blender = Blender(Kernels().prepare(dataset, workspace))
+    if _KERNELS_COST * (time.monotonic() - started) > budget:
+        blender.notes = ("The budget allowed no more than --effort fast.",)
+    else:
+        surveyed = survey_signals(dataset, 2 * blender.survey.features.shape[1], seed=1)
+        blender.rivals["twice the kernels"] = KernelsLearner(surveyed, None).fit
+    return blender
 
 
-def _for_pictures(dataset: Dataset, workspace: Workspace, deadline: float) -> BestLearner:
-    usual = default_size(dataset)
-    larger = round(usual * 4 / 3 / PATCH) * PATCH
-    # All parts of one model file get the same decoded pixels, so all must learn from those.
-    small = replace(dinov2(usual, workspace.weights), spec=PictureSpec(larger))
-    fast = ProbeLearner(dataset, small, Probe())
+class PictureBlender(Blender):
+    def __init__(self, dataset: Dataset, workspace: Workspace, finetune: bool) -> None:
+        self._workspace, self._finetune, self._size = workspace, finetune, default_size(dataset)
+        larger = round(self._size * 4 / 3 / PATCH) * PATCH
+        # All parts of one model file get the same decoded pixels, so all must learn from those.
+        small = replace(dinov2(self._size, workspace.weights), spec=PictureSpec(larger))
+        super().__init__(ProbeLearner(dataset, small, Probe()))
+        for variant in (BASE, SMALL):
+            views, tables = [], []
+            with suppress(OutOfTime):
+                for size, turn in ((larger, ""), (self._size, "tr")):
+                    workspace.check_time()
+                    views.append(View(dinov2(size, workspace.weights, variant), turn))
+                    tables.append(self._features(views[-1]))
+                    name = f"{variant.name} at {larger} px" + " and turned" * bool(turn)
+                    self.rivals[name] = partial(_fit_views, [*views], mean_table(tables))
+            if tables:
+                break
+        if variant is not BASE or len(tables) < 2:
+            reached = [*self.rivals][-1] if self.rivals else "--effort fast"
+            self.notes = (f"The budget allowed no more than {reached}.",)
 
-    def affordable(views: Iterator[View]) -> Iterator[tuple[View, np.ndarray]]:
-        for view in views:
-            shape, task = (sum(view.extractor.blocks),), view.extractor.name
-            try:
-                yield (
-                    view,
-                    output_table(
-                        fast.survey, fast.spec, view.graph(), shape, np.float16, task, deadline
-                    ),
-                )
-            except OutOfTime:
-                return
+    def _features(self, view: View) -> np.ndarray:
+        shape, name = (sum(view.extractor.blocks),), view.extractor.name
+        deadline = self._workspace.deadline
+        return output_table(self.survey, self.spec, view.graph(), shape, np.float16, name, deadline)
 
-    for variant in (BASE, SMALL):
-        planned = (
-            View(dinov2(larger if is_larger else usual, workspace.weights, variant), turn)
-            for turn, is_larger in _VIEWS
-            if time.monotonic() < deadline
-        )
-        if done := list(affordable(planned)):
-            break
-    rivals: Rivals = {}
-    for count in sorted({min(_UPRIGHT_VIEWS, len(done)), len(done)} - {0}):
-        views, tables = zip(*done[:count], strict=True)
-        name = f"{variant.name} over {count} view{'s' * (count > 1)}"
-        rivals[name] = partial(_fit_views, views, mean_table(tables))
-    is_whole = variant is BASE and len(done) == len(_VIEWS)
-    note = f"The budget allowed {[*rivals][-1] if rivals else 'no more than --effort fast'}."
-    return BestLearner(fast, rivals, "" if is_whole else note)
+    def fit(self, task: Task) -> Blend:
+        frozen, dataset = super().fit(task), self.survey.dataset
+        wrong = frozen.held_out_errors(task)
+        has_room = wrong >= max(_LEAST_ERRORS, _LEAST_ERROR_RATE * len(task.rows))
+        # Only the model that ships is fine-tuned, and not each fold's.
+        is_all = len(task.rows) == len(dataset)
+        is_given = np.array_equal(task.rows, np.flatnonzero(dataset.parts != dataset.scored_part))
+        if not (self._finetune and has_room and (is_all or is_given)) or self.notes:
+            return frozen
+        if not find_spec("timm"):
+            frozen.notes = ("Fine-tuning might lower the error further; it needs the torch extra.",)
+            return frozen
+        try:
+            best = blend(frozen, {"DINOv2-S, fine-tuned": self._fine_tuned(task)}, task, (0.5,))
+        except OutOfTime:
+            frozen.notes = ("The budget left no time for fine-tuning.",)
+            return frozen
+        if is_all and best is not frozen:
+            best.notes = ("The model file also has a fine-tuned part, which the score leaves out.",)
+        return best
+
+    def _fine_tuned(self, task: Task) -> Fit:
+        workspace = replace(self._workspace, deadline=self._workspace.deadline - _SECONDS_TO_EXPORT)
+        workspace.check_time(_SECONDS_TO_EXPORT)
+        inputs = surveyed_inputs(self.survey, self.spec, [self._size])
+        method = replace(FINETUNE, size=self._size).suited_to(self.survey.dataset)
+        return method.learner(inputs, workspace).fit(task)
 
 
-def _fit_views(views: tuple[View, ...], table: np.ndarray, task: Task) -> LinearFit:
+def _fit_views(views: list[View], table: np.ndarray, task: Task) -> LinearFit:
     first = views[0].extractor
     head = fit_head(table, task, blocks=first.blocks)
     graph = partial(mean_graph, views)

@@ -1,4 +1,4 @@
-"""The default's fit, blended with the best of its rivals as far as held-out scores bear out."""
+"""A weighted sum of fits, grown as far as held-out scores bear out."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,57 +10,68 @@ from sortal.evaluation.splits import Task
 from sortal.learners.base import Fit
 from sortal.model.graph import Graph
 
-_SHARES = (0.5, 0.75, 1.0)
-
 
 class Blend(Fit):
-    """A weighted sum of scores. Familiarity stays the default's, whose false alarms are known."""
+    """Familiarity is the first part's, and evidence that of the last part that has any."""
 
     def __init__(self, parts: Sequence[tuple[Fit, float]], choices: dict[str, Any]) -> None:
-        self._parts, self.choices, self.held_out = parts, choices, parts[0][0].held_out
-        self.held_out_scores = np.sum([w * fit.held_out_scores for fit, w in parts], axis=0)
+        """Every part must have held out the rows that the last one did."""
+        self.parts, self.choices, self.held_out = parts, choices, parts[-1][0].held_out
+        self.held_out_scores = np.sum([w * _scores_at(fit, self.held_out) for fit, w in parts], 0)
+
+    def held_out_errors(self, task: Task) -> int:
+        calibration = _calibrated(self, self.held_out, task)
+        chances, truth = (
+            calibration.probabilities(self.held_out_scores),
+            task.targets[self.held_out],
+        )
+        cut = 0.5 if task.multi_label else chances.max(axis=1, keepdims=True)
+        return int(((chances >= cut) != truth).any(axis=1).sum())
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(np.sum([w * fit.scores(rows) for fit, w in self._parts], axis=0))
+        return np.asarray(np.sum([w * fit.scores(rows) for fit, w in self.parts if w], axis=0))
 
     def directions(self, rows: np.ndarray) -> np.ndarray:
-        return self._parts[0][0].directions(rows)
+        return self.parts[0][0].directions(rows)
 
     def graph(self) -> tuple[Graph, bool]:
-        graph, outputs = Graph(), []
-        for fit, _ in self._parts:
+        graph, terms, embeddings, maps = Graph(), [], [], []
+        for fit, weight in self.parts:
             own, has_evidence = fit.graph()
             names = ["scores", "embedding", *["evidence"] * has_evidence]
-            outputs.append(graph.include(own.finish(dict.fromkeys(names))))
-        weighted = zip(outputs, self._parts, strict=True)
-        graph("Sum", *(graph("Mul", own[0], w) for own, (_, w) in weighted), name="scores")
-        graph("Identity", outputs[0][1], name="embedding")
-        if has_evidence:
-            graph("Identity", outputs[-1][2], name="evidence")
-        return graph, has_evidence
+            scores, embedding, *evidence = graph.include(own.finish(dict.fromkeys(names)))
+            terms.append(graph("Mul", scores, weight))
+            embeddings.append(embedding)
+            maps += evidence
+        graph("Sum", *terms, name="scores")
+        graph("Identity", embeddings[0], name="embedding")
+        if maps:
+            graph("Identity", maps[-1], name="evidence")
+        return graph, bool(maps)
 
 
-def blend(fast: Fit, rivals: Mapping[str, Fit], task: Task, notes: tuple[str, ...]) -> Blend:
-    """Every fit has held-out scores for all the task's rows. The default alone wins a tie."""
-
-    def calibrated(fit: Fit) -> Calibration:
-        return calibrate(fit.held_out_scores, task.targets, multi_label=task.multi_label)
-
-    own = calibrated(fast)
-    options = [Blend([(fast, 1.0)], {"blended_with": "nothing"})]
+def blend(
+    base: Blend, rivals: Mapping[str, Fit], task: Task, shares: Sequence[float] = (0.5, 0.75, 1.0)
+) -> Blend:
+    """`base` with the rival and share that lower its held-out loss most, if any does."""
+    best, most_gain = base, 0.0
     for name, rival in rivals.items():
-        scale = calibrated(rival).scale / own.scale
-        options += [
-            Blend(
-                [(fast, 1 - share), (rival, share * scale)], {"blended_with": name, "share": share}
-            )
-            for share in _SHARES
-        ]
-    losses = [calibrated(option).loss for option in options]
-    best = options[int(np.argmin(losses))]
-    best.choices |= {
-        "held_out_loss": round(min(losses), 5),
-        "fast_held_out_loss": round(losses[0], 5),
-    }
-    best.notes = notes
+        own = _calibrated(base, rival.held_out, task)
+        scale = _calibrated(rival, rival.held_out, task).scale / own.scale
+        for share in shares:
+            parts = [*((fit, (1 - share) * w) for fit, w in base.parts), (rival, share * scale)]
+            option = Blend(parts, {})
+            loss = _calibrated(option, rival.held_out, task).loss
+            if own.loss - loss > most_gain:
+                outcome = f"share {share:g}; held-out loss from {own.loss:.3f} to {loss:.3f}"
+                option.choices = base.choices | {name: outcome}
+                best, most_gain = option, own.loss - loss
     return best
+
+
+def _scores_at(fit: Fit, places: np.ndarray) -> np.ndarray:
+    return np.asarray(fit.held_out_scores[fit.held_out.searchsorted(places)])
+
+
+def _calibrated(fit: Fit, places: np.ndarray, task: Task) -> Calibration:
+    return calibrate(_scores_at(fit, places), task.targets[places], multi_label=task.multi_label)

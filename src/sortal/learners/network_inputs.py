@@ -50,7 +50,12 @@ def picture_inputs(
     survey, surveyed = survey_pictures(dataset, auditor)
     largest = max([*(size or ()), *(one.spec.size for one in frozen)], default=0)
     spec = reader(size=largest, levels=surveyed.levels)
+    return surveyed_inputs(survey, spec, size, frozen)
 
+
+def surveyed_inputs(
+    survey: Survey, spec: InputSpec, size: Sequence[int] | None, frozen: Sequence[Extractor] = ()
+) -> NetworkInputs:
     table = side = None
     if size:
         graph = Graph()

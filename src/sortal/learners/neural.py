@@ -5,7 +5,7 @@ import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
@@ -62,13 +62,13 @@ class NetworkMethod(Method):
             from sortal.training.devices import choose_device
 
         choose_device(self.device)
-        method = self
-        # A mirrored 'b' or 'left turn' is another class.
-        if not self.flip_symbols and any(map(_HANDED.search, dataset.classes)):
-            method = replace(
-                self, augment=tuple(c for c in self.augment if c not in ("flip", "spin"))
-            )
-        return method.learner(self.inputs(dataset, workspace), workspace)
+        return self.suited_to(dataset).learner(self.inputs(dataset, workspace), workspace)
+
+    def suited_to(self, dataset: Dataset) -> Self:
+        """A mirrored 'b' or 'left turn' is another class."""
+        if self.flip_symbols or not any(map(_HANDED.search, dataset.classes)):
+            return self
+        return replace(self, augment=tuple(c for c in self.augment if c not in ("flip", "spin")))
 
     def learner(self, inputs: NetworkInputs, workspace: Workspace) -> "NetworkLearner":
         return NetworkLearner(self, inputs, workspace)
@@ -107,7 +107,9 @@ class NetworkLearner(Learner):
             data = self.survey.fingerprint(range(len(self.survey.looks)))
             path = self.workspace.scratch / "checkpoint.safetensors"
             checkpoint = Checkpoint(path, data, self._settings_fingerprint(train))
-        training = Training(self.method, self.tables, train, task.take(held_out))
+        training = Training(
+            self.method, self.tables, train, task.take(held_out), self.workspace.check_time
+        )
         return training.run(lambda: self.method.network(self, train), checkpoint), held_out
 
     def _settings_fingerprint(self, train: Task) -> str:

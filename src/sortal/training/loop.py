@@ -1,6 +1,7 @@
 """The training loop that every network shares."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -20,6 +21,7 @@ from sortal.training.devices import bfloat16_is_faster, choose_device, reuse_fre
 from sortal.workers import progress
 
 _INFERENCE_VALUES = 2_000_000
+_STEPS_TO_TIME = 5
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Training:
     tables: Tables
     train: Task
     validation: Task
+    check_time: Callable[[float], None]
+    """Is told the seconds that are still needed, and may raise."""
 
     def run(self, build: Callable[[], nn.Module], checkpoint: Checkpoint | None) -> Trained:
         device = choose_device(self.recipe.device)
@@ -90,7 +94,10 @@ class Training:
         half = bfloat16_is_faster(device) if recipe.bfloat16 is None else recipe.bfloat16
         half = half and self.tables.inputs is not None  # A dense head alone is too small to gain.
         loss_of = _loss_function(train, recipe, device)
+        started = time.monotonic()
         for step in progress(range(first, total), "Training", total - first):
+            if step - first >= _STEPS_TO_TIME:
+                self.check_time((time.monotonic() - started) * (total - step) / (step - first))
             epoch, place = divmod(step, per_epoch)
             if place == 0:
                 if self._is_over(state):
