@@ -35,7 +35,9 @@ def test_a_blend_takes_what_helps_and_nothing_else(step):
 def digits(tmp_path_factory):
     found, path = load_digits(), tmp_path_factory.mktemp("digits") / "digits.npz"
     pixels, labels = (found.images[:130] * 15).astype(np.uint8), found.target[:130]
-    np.savez(path, x_train=pixels[:100], y_train=labels[:100], x_test=pixels[100:], y_test=labels[100:])
+    np.savez(
+        path, x_train=pixels[:100], y_train=labels[:100], x_test=pixels[100:], y_test=labels[100:]
+    )
     return path, pixels[100:]
 
 
@@ -50,7 +52,9 @@ def test_all_parts_end_in_one_file_that_gives_the_scored_answers(digits, tmp_pat
     assert list(run.metrics["choices"]) == ["DINOv2-B at 70 px and turned", "DINOv2-S, fine-tuned"]
     assert run.metrics["accuracy"]["low"] > 0.4
     scored = [float(row["confidence"]) for row in csv_rows(tmp_path / "predictions.csv")]
-    np.testing.assert_allclose([one.confidence for one in run.predict(list(digits[1]))], scored, atol=5e-3)
+    np.testing.assert_allclose(
+        [one.confidence for one in run.predict(list(digits[1]))], scored, atol=5e-3
+    )
     assert run.model.explain(digits[1][0])[0].heat.shape == (5, 5)
     assert run.model.path.stat().st_size < 250 * 2**20  # Both views share their weights.
 
@@ -64,7 +68,10 @@ def test_a_budget_gives_the_best_so_far(digits, tmp_path, monkeypatch):
     none = sortal.train(digits[0], effort="best", budget=0, out=tmp_path / "none")
     assert "no more than --effort fast" in none.summary
     monkeypatch.setattr(best, "dinov2", only_the_small)
-    assert "no more than DINOv2-S at 70" in sortal.train(digits[0], effort="best", out=tmp_path).summary
+    assert (
+        "no more than DINOv2-S at 70"
+        in sortal.train(digits[0], effort="best", out=tmp_path).summary
+    )
     with pytest.raises(OutOfTime):
         Workspace(deadline=0).check_time()
 
