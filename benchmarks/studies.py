@@ -77,13 +77,19 @@ def tuning(data, folder):
     )
 
 
-def reproductions(data, folder):
-    for paper, name, *flags in REPRODUCTIONS:
-        timing = timed(
-            *SORTAL, "reproduce", paper, data / name, "--quick", "--out", folder / "run", *flags
-        )
-        yield f"{paper} on {name}", f"{timing.seconds:.0f} s\n\n{timing.output}\n"
+def reproduction(paper):
+    def part(data, folder):
+        for name, *flags in (one[1:] for one in REPRODUCTIONS if one[0] == paper):
+            out = folder / paper / name.partition("/")[0]
+            timing = timed(
+                *SORTAL, "reproduce", paper, data / name, "--quick", "--out", out, *flags
+            )
+            yield f"{paper} on {name}", f"{timing.seconds:.0f} s\n\n{timing.output}\n"
+
+    part.__name__ = paper
+    return part
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, paired_test, tuning, reproductions)
+    papers = dict.fromkeys(one[0] for one in REPRODUCTIONS)
+    run_parts(__doc__, paired_test, tuning, *map(reproduction, papers))

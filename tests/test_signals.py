@@ -177,3 +177,11 @@ def test_thresholds_spread_the_features_over_their_range():
     assert abs(features.mean(axis=0) - 0.15).max() < 0.05
     impulse = _respond(np.eye(1, 41, 20), np.arange(9.0).reshape(1, 1, 9), dilation=3)[0]
     assert impulse[8:33:3].tolist() == list(range(8, -1, -1))
+
+
+def test_a_row_too_short_for_its_id_and_label_is_named(tmp_path):
+    """Found by fuzzing."""
+    rows = [f"r{n},{n},{'2,3,1,' * 6}{'ab'[n % 2]}" for n in range(6)]
+    (tmp_path / "rows.csv").write_text("\n".join([*rows, "7"]))
+    dataset = read_dataset(tmp_path / "rows.csv", DataOptions())
+    assert [hasattr(one.source, "cause") for one in dataset.examples] == [False] * 6 + [True]

@@ -20,7 +20,7 @@ _RATE_TOLERANCE = 0.05
 def parse_signal_file(rows: list[Row]) -> Signal:
     start = next((i for i, (_, cells) in enumerate(rows) if is_number(cells[-1])), None)
     if start is None:
-        raise UnreadableError("holds no numbers")
+        raise UnreadableError("holds no numbers in its last column; keep only times and channels")
     body = rows[start:]
     if len(body) == 1:
         return as_signal(parse_numbers(body[0][1]))

@@ -186,7 +186,7 @@ def _split(name: str, body: Iterable[Row], named: dict[int, str], header: list[s
             continue  # A repeated header, a remark or a footer.
         cells += [""] * (len(header) - len(cells))
         said = [_tidy(cells[i]) if i < len(cells) else "" for i in named]
-        for index in sorted((i % len(cells) for i in named if i < len(cells)), reverse=True):
+        for index in sorted({i % len(cells) for i in named if i < len(cells)}, reverse=True):
             del cells[index]
         try:
             if -1 in named and is_number(said[-1]) and not _is_whole(said[-1]):

@@ -117,5 +117,5 @@ TRACES = Traces(
     weight_decay=0.05,
     schedule="cosine",
     keep="last",
-    validation=0.1,
+    validation=0.15,
 )

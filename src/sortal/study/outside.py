@@ -4,7 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sortal.data.labels import split_labels
+from sortal.data.columns import header_position
+from sortal.data.labels import plain_word, split_labels
+from sortal.data.options import DataOptions
 from sortal.data.tables import make_table, rows_of
 from sortal.errors import SortalError, some
 from sortal.runs.classifier import Answers
@@ -14,15 +16,19 @@ from sortal.study.bench import Result
 
 
 def read_outside(path: Path, names: list[str], plan: Plan) -> Result:
-    """Columns `path` and `label`; `fold` is checked and `p_CLASS` columns used, if they are
-    there.
-    """
-    (_, header), *body = rows_of(path, path.name)
-    table = make_table(path.name, header, body)
+    """Columns `path` and `label`. Any `fold` column is checked, and `p_CLASS` columns are used."""
+    lines = list(rows_of(path, path.name))
+    top = header_position(lines, DataOptions()) or 0
+    table = make_table(path.name, lines[top][1], lines[top + 1 :])
     columns = [table.require(name, "--methods") for name in ("path", "label")]
+    fold_column = table.find(("fold",))
+    chances = [
+        name if name in table.header else table.find((plain_word(name),))
+        for name in (f"p_{one}" for one in plan.classes)
+    ]
     rows = {
-        cells[header.index(columns[0])].replace("\\", "/"): dict(zip(header, cells, strict=True))
-        for _, cells in table.rows
+        name.replace("\\", "/"): dict(zip(table.header, cells, strict=True))
+        for name, (_, cells) in zip(table.column(columns[0]), table.rows, strict=True)
     }
     if len(rows) < len(table.rows):
         raise SortalError(f"{path.name} has several rows for one path. Give one answer for each.")
@@ -35,7 +41,11 @@ def read_outside(path: Path, names: list[str], plan: Plan) -> Result:
                 f"{path.name} has no answer for {some(missing, 3)}. Answer every scored row of "
                 "export/folds.csv."
             )
-        if moved := [name for name in wanted if rows[name].get("fold", fold.name) != fold.name]:
+        if moved := [
+            name
+            for name in wanted
+            if fold_column and rows[name][fold_column].removesuffix(".0") != fold.name
+        ]:
             raise SortalError(
                 f"{path.name} puts {moved[0]} in another fold. Use the folds of "
                 "export/folds.csv, and the same flags."
@@ -45,10 +55,11 @@ def read_outside(path: Path, names: list[str], plan: Plan) -> Result:
             raise SortalError(f"{path.name} answers {some(sorted(strange))}, which the data lacks.")
         chosen = np.array([[name in found for name in plan.classes] for found in labels])
         probabilities = np.full(chosen.shape, np.nan)
-        if all(f"p_{name}" in header for name in plan.classes):
+        if all(chances):
             try:
-                probabilities = np.array(
-                    [[rows[n][f"p_{c}"] for c in plan.classes] for n in wanted], dtype=float
+                probabilities = np.asarray_chkfinite(
+                    [[rows[n][c].replace(",", ".") for c in chances if c] for n in wanted],
+                    dtype=float,
                 )
             except ValueError as error:
                 raise SortalError(

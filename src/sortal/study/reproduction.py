@@ -42,8 +42,7 @@ class Shortening:
     def __str__(self) -> str:
         return (
             f"A shortened run, not the paper's experiment: {self.epoch_share:.0%} of the "
-            "epochs, at "
-            f"most {self.examples:,} examples, and searches of {self.trials} trials on "
+            f"epochs, at most {self.examples:,} examples, and searches of {self.trials} trials on "
             f"{self.folds} folds."
         )
 

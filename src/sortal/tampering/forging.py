@@ -9,7 +9,7 @@ from PIL import Image
 
 from sortal.tampering.edits import Scene, apply_edit, random_region
 
-_CHAINED_SHARE, _RESIZED_SHARE = 0.2, 0.5
+_SHRUNK_SHARE, _CHAINED_SHARE, _RESIZED_SHARE = 0.4, 0.2, 0.5
 _LEAST_CHANGE = 2.0
 """In levels. Blurring a clear sky changes nothing, and must not be labelled as an edit."""
 _TRIES = 12
@@ -32,7 +32,14 @@ class Recipe:
     qualities: Sequence[int]
 
     def crop(self, pixels: np.ndarray, random: np.random.Generator) -> np.ndarray:
-        """On the grid of JPEG's colour blocks, as a whole photo from that camera would be."""
+        """On the grid of JPEG's colour blocks; or shrunk, as much is before anyone edits it."""
+        if (
+            most := min(*pixels.shape[:2], 4 * self.size) / self.size
+        ) > 1.2 and random.random() < _SHRUNK_SHARE:
+            side = int(self.size * random.uniform(1.2, most))
+            top, left = (random.integers(n - side + 1) for n in pixels.shape[:2])
+            part = Image.fromarray(pixels[top : top + side, left : left + side])
+            return np.asarray(part.resize((self.size, self.size), Image.Resampling.LANCZOS))
         top, left = (
             16 * random.integers(max(n - self.size, 0) // 16 + 1) for n in pixels.shape[:2]
         )

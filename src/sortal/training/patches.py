@@ -42,12 +42,12 @@ class PatchTables(Tables):
         return scores, _MASK_WEIGHT * (losses * is_known).mean()
 
     def _patch(self, row: int) -> tuple[Tensor, ...]:
-        """Around the edit if there is one, and flipped; neither moves JPEG's grid."""
+        """Around the edit if there is one, and changed in ways that leave JPEG's grid in place."""
         assert self.inputs is not None
         assert self.side is not None
         mask = self.masks[row]
         cells = min(self.patch // CELL, *mask.shape)
-        marked, draws = np.argwhere(mask), torch.rand(4).numpy()
+        marked, draws = np.argwhere(mask), torch.rand(7).numpy()
         room = np.array(mask.shape) - cells
         corner = draws[:2] * (room + 1)
         if len(marked):
@@ -55,9 +55,14 @@ class PatchTables(Tables):
             corner = np.clip(inside - cells * (0.15 + 0.7 * draws[:2]), 0, room)
         top, left = corner.astype(int)
         axes = [(), (-1,), (-2,), (-1, -2)][int(4 * draws[3])]
-        return tuple(
+        pixels, cues, cover = (
             torch.from_numpy(
                 table[..., step * top : step * (top + cells), step * left : step * (left + cells)]
-            ).flip(axes)
+            )
+            .flip(axes)
+            .transpose(-1, -2 if draws[4] < 0.5 else -1)
             for table, step in ((self.inputs[row], CELL), (self.side[row], 1), (mask, 1))
         )
+        # Swapped and inverted colours keep a few photos' scenes from being learnt by heart.
+        pixels = pixels.flip(0) if draws[5] < 0.5 else pixels
+        return 255 - pixels if draws[6] < 0.3 else pixels, cues, cover
