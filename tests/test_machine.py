@@ -148,3 +148,10 @@ def test_only_the_allowed_cores_are_used():
         "from sortal.workers import usable_cores; print(usable_cores())"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
+
+
+def test_with_a_gpu_the_model_is_in_float_and_runs_without_one(photos, tmp_path, monkeypatch):
+    monkeypatch.setattr(dinov2, "has_gpu", lambda: True)
+    run = sortal.train(photos, out=tmp_path, settings={"size": 28})
+    assert b"MatMulInteger" not in run.model.path.read_bytes()
+    assert run.predict(photos / "red" / "0.png")[0].label == "red"

@@ -58,7 +58,7 @@ def biometrics(
                 Workspace(Path(weights) if weights else None),
             )
             extractor = (
-                dinov2(SIZE, weights)
+                dinov2(SIZE, weights, quantised=True)
                 if backbone == "dinov2"
                 else timm_extractor(backbone, None, workspace)
             )

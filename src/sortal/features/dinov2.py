@@ -14,6 +14,7 @@ from sortal.features.cache import Cache
 from sortal.features.extractor import Extractor, finish_features, resize_picture
 from sortal.features.weights import Weights
 from sortal.model.graph import Graph
+from sortal.model.runtime import has_gpu
 from sortal.model.specs import PictureSpec
 
 
@@ -57,16 +58,23 @@ _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.2
 
 
 def dinov2(
-    size: int, weights_folder: str | os.PathLike[str] | None = None, variant: Variant = SMALL
+    size: int,
+    weights_folder: str | os.PathLike[str] | None = None,
+    variant: Variant = SMALL,
+    *,
+    quantised: bool | None = None,
 ) -> Extractor:
-    """The extractor for pictures squeezed to `size` pixels a side."""
+    """The extractor for pictures squeezed to `size` pixels a side; in int8, but for a GPU."""
+    quantised = not has_gpu() if quantised is None else quantised
     if size % PATCH or not 2 * PATCH <= size <= 37 * PATCH:
         raise SortalError(f"size is {size}; it must be a multiple of {PATCH} from 28 to 518.")
     code = b"".join(Path(__file__).with_name(f).read_bytes() for f in ("dinov2.py", "extractor.py"))
-    key = hashlib.sha256(code + repr((size, variant)).encode()).digest()
+    key = hashlib.sha256(code + repr((size, variant, quantised)).encode()).digest()
     with Cache("graphs") as cache:
         if (graph := cache.get(key)) is None:
-            graph = build_graph(variant.weights.load(weights_folder), size, variant)
+            graph = build_graph(
+                variant.weights.load(weights_folder), size, variant, quantised=quantised
+            )
             cache.put(key, graph)
     tap = 3 * variant.width
     return Extractor(

@@ -62,7 +62,7 @@ class Gallery:
 
     @cached_property
     def extractor(self) -> Extractor:
-        return dinov2(SIZE, self._weights)
+        return dinov2(SIZE, self._weights, quantised=True)
 
     @cached_property
     def contents(self) -> Contents:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import TypeAlias
 
 import numpy as np
@@ -17,8 +18,25 @@ Feeds: TypeAlias = dict[str, np.ndarray]
 Outputs: TypeAlias = dict[str, np.ndarray]
 """Its outputs for one input, without their leading axis."""
 
+_GPU = "CUDAExecutionProvider"
 _MOST_BATCH_VALUES = 4096
 """Larger batches would leave the processor's cache."""
+
+
+@cache
+def has_gpu() -> bool:
+    """Whether onnxruntime-gpu is installed and finds its libraries and a device."""
+    if _GPU not in onnxruntime.get_available_providers():
+        return False
+    from sortal.model.graph import Graph
+
+    graph = Graph()
+    graph("Relu", graph.input("given", np.float32, [1]), name="result")
+    try:
+        trial = onnxruntime.InferenceSession(graph.finish({"result": [1]}), providers=[_GPU])
+    except Exception:  # ONNX Runtime's errors share no narrower base class.
+        return False
+    return _GPU in trial.get_providers()
 
 
 def open_session(serialized: bytes, threads: int = 1) -> onnxruntime.InferenceSession:
@@ -26,7 +44,10 @@ def open_session(serialized: bytes, threads: int = 1) -> onnxruntime.InferenceSe
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Failures arrive as exceptions.
-    return onnxruntime.InferenceSession(serialized, options, providers=["CPUExecutionProvider"])
+    # CUDA has no kernels for the int8 graphs, and would hand each layer back to the CPU.
+    on_gpu = has_gpu() and b"DynamicQuantizeLinear" not in serialized
+    providers = [*[_GPU] * on_gpu, "CPUExecutionProvider"]
+    return onnxruntime.InferenceSession(serialized, options, providers=providers)
 
 
 def run_feeds(

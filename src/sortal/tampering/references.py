@@ -20,7 +20,7 @@ from sortal.workers import log
 
 _MOST_MATCHES = 3
 _COMPARED_SIDE = 900
-_LEAST_AGREEMENT = 0.5
+_LEAST_AGREEMENT = 0.3
 _CLEAR_CHANGE = 20
 """In levels out of 255, after blurring away what resizing and compression change."""
 
@@ -86,10 +86,16 @@ class _Overlay:
             cv2.GaussianBlur(np.float32(1) * one, (0, 0), blur) for one in (ours, self.aligned)
         ]
         first, second = (
-            np.tanh(one - cv2.GaussianBlur(one, (0, 0), 2 * blur))[self._shared]
+            np.tanh(one - cv2.GaussianBlur(one, (0, 0), 2 * blur)) * self._shared
             for one in (one.mean(axis=-1) for one in self._pair)
         )
-        self.agreement = first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1)
+        # Wires and stripes agree wherever they slide to, so only a peak counts.
+        places = 7 * blur * np.exp(2j * np.pi * np.arange(24) / 24)
+        slid = [
+            np.vdot(first, np.roll(second, (round(z.real), round(z.imag)), (0, 1))) for z in places
+        ]
+        lengths = np.linalg.norm(first) * np.linalg.norm(second) + 1
+        self.agreement = (np.vdot(first, second) - max(0, *slid)) / lengths
 
     def difference(self) -> np.ndarray:
         """A change of tone is no local edit, so that is fitted and taken out."""
