@@ -13,7 +13,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from helpers import csv_rows, encoded, findings, texture
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from PIL import Image, ImageOps, PngImagePlugin
 
@@ -107,6 +107,7 @@ def test_maps_turn_with_the_picture(orientation):
 
 
 @settings(max_examples=15)
+@example(33, 40_000, 255, True)
 @given(st.integers(32, 200), st.integers(32, 200), st.sampled_from([0, 1, 255]), st.booleans())
 def test_any_size_and_flatness_gives_a_finite_map(height, width, spread, as_jpeg):
     pixels = np.random.default_rng(0).integers(0, spread + 1, (height, width, 3), np.uint8)
@@ -283,11 +284,12 @@ def test_masks_are_never_pictures_or_classes(tmp_path, place):
     assert read_mask(dataset.examples[-1], (2, 2)).tolist() == [[True, False], [False, False]]
 
 
-def test_a_class_of_photos_may_be_called_mask(tmp_path):
-    for seed, name in enumerate(("mask", "no_mask")):
+@pytest.mark.parametrize("make", [texture, lambda seed: Image.new("L", (9, 9), seed)])
+def test_a_class_of_photos_or_drawings_may_be_called_mask(tmp_path, make):
+    for seed, name in enumerate(("mask", "sock")):
         (tmp_path / name).mkdir()
-        texture(seed).save(tmp_path / name / "1.png")
-    assert read_dataset(tmp_path, DataOptions()).classes == ["mask", "no_mask"]
+        make(seed).save(tmp_path / name / "1.png")
+    assert read_dataset(tmp_path, DataOptions()).classes == ["mask", "sock"]
 
 
 def test_pixel_scores_by_hand():

@@ -19,6 +19,8 @@ with needing_extra("forensics", "Looking for traces of editing"):
 
 _KEYPOINT_PIXELS = 1_500_000
 _SHIFT_PIXELS = 16_000_000
+_LONGEST_SIDE = 30_000
+"""OpenCV warps nothing longer."""
 _MOST_KEYPOINTS = 6000
 _LEAST_MATCHES = 4
 _LEAST_DISTANCE = 24
@@ -51,7 +53,9 @@ def find_copies(grey: np.ndarray) -> list[Copy]:
     shape = grey.shape[0] // CELL, grey.shape[1] // CELL
     copies: list[Copy] = []
     for propose, most in ((_shifts, _SHIFT_PIXELS), (_matched_transforms, _KEYPOINT_PIXELS)):
-        factor = int(np.ceil(np.sqrt(grey.size / most)))
+        factor = int(np.ceil(max(np.sqrt(grey.size / most), max(grey.shape) / _LONGEST_SIDE)))
+        if min(grey.shape) < factor * _LEAST_DISTANCE:
+            continue
         small = cv2.resize(grey, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
         grain = _grain(small)
         for transform in propose(small, grain):

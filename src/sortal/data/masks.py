@@ -19,24 +19,34 @@ MASK_NAMES = ("mask", "masks", "maskpath", "maskfile", "groundtruth", "gt")
 
 _WORD = r"(edge)?masks?|gts?|ground[ _-]?truths?"
 _FOLDER = re.compile(rf"(^|[^a-z])({_WORD})($|[^a-z])", re.IGNORECASE)
+_PLAIN_FOLDER = re.compile(r"masks|gt|ground[ _-]?truth", re.IGNORECASE)
 _ENDING = re.compile(rf"[._ -]({_WORD})(_\d)?$", re.IGNORECASE)
 
 
 def part_masks(entries: list[Entry]) -> tuple[list[Entry], list[Entry]]:
     """The pictures and the masks. A class may be called mask, so the content must agree."""
-    named = defaultdict(list)
+    named: dict[tuple[tuple[str, ...], bool], list[Entry]] = defaultdict(list)
+    others = []
     for entry in entries:
-        if any(map(_FOLDER.search, entry.parts[:-1])) or _ENDING.search(_stem(entry.name)):
-            named[entry.parts[:-1], bool(_ENDING.search(_stem(entry.name)))].append(entry)
-    masks = [
-        entry
-        for alike in named.values()
-        if np.mean([_is_flat(one.source) for one in alike[:: len(alike) // 5 + 1]]) > 0.5
-        for entry in alike
-    ]
+        has_ending = bool(_ENDING.search(_stem(entry.name)))
+        if has_ending or any(map(_FOLDER.search, entry.parts[:-1])):
+            named[entry.parts[:-1], has_ending].append(entry)
+        else:
+            others.append(entry)
+    if named and others and _are_flat(others):  # Among drawings, only the plainest names count.
+        named = {
+            (folders, has_ending): alike
+            for (folders, has_ending), alike in named.items()
+            if has_ending or any(map(_PLAIN_FOLDER.fullmatch, folders))
+        }
+    masks = [entry for alike in named.values() if _are_flat(alike) for entry in alike]
     names = {entry.name for entry in masks}
     pictures = [entry for entry in entries if entry.name not in names]
     return (pictures, masks) if pictures else (entries, [])
+
+
+def _are_flat(entries: list[Entry]) -> bool:
+    return bool(np.mean([_is_flat(one.source) for one in entries[:: len(entries) // 5 + 1]]) > 0.5)
 
 
 def _is_flat(source: Source) -> bool:

@@ -212,3 +212,10 @@ def _on_background(image: Image.Image) -> Image.Image:
         return image if image.mode == "RGB" else image.convert("RGB")
     backdrop = Image.new("RGBA", image.size, BACKGROUND)
     return Image.alpha_composite(backdrop, image.convert("RGBA")).convert("RGB")
+
+
+def shrunk(image: Image.Image, longest: int) -> Image.Image:
+    """Never enlarged, and never to nothing, as Pillow's `thumbnail` does to a thin strip."""
+    scale = min(1, longest / max(image.size))
+    width, height = (max(1, round(side * scale)) for side in image.size)
+    return image.resize((width, height), reducing_gap=2)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from sortal.data.pictures import shrunk
 from sortal.data.tiles import Box
 from sortal.report.charts import colour
 
@@ -47,8 +48,7 @@ def cover_of(cells: Cells, classes: list[str]) -> dict[str, float]:
 
 def overlay(pixels: np.ndarray, cells: Cells, cover: dict[str, float]) -> Image.Image:
     """The picture tinted by class, above a legend."""
-    picture = Image.fromarray(pixels)
-    picture.thumbnail((OVERLAY_SIDE, OVERLAY_SIDE))
+    picture = shrunk(Image.fromarray(pixels), OVERLAY_SIDE)
     scale = picture.width / max(box[2] for box, _ in cells)
     tones = {name: ImageColor.getrgb(colour(index)) for index, name in enumerate(cover)}
     shown = sorted(filter(cover.get, cover), key=lambda name: -cover[name])[:_MOST_IN_LEGEND]

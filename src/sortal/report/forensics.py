@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from PIL import Image
 
+from sortal.data.pictures import shrunk
 from sortal.model.explanations import encode
 from sortal.report.page import data_address, render
 
@@ -26,8 +27,7 @@ def examination_page(found: "Examination") -> str:
 def index_entry(found: "Examination", stem: str) -> dict[str, Any]:
     entry = {name: getattr(found, name) for name in ("path", "error", "suspicion", "findings")}
     if found.error is None:
-        small = Image.open(io.BytesIO(found.views[1].jpeg or b""))
-        small.thumbnail((240, 180))
+        small = shrunk(Image.open(io.BytesIO(found.views[1].jpeg or b"")), 220)
         entry |= {"page": quote(os.fsencode(f"{stem}.html")), "heat": data_address(encode(small))}
     return entry
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from sortal.api.labelling import open_labelling, table_for
 from sortal.data.dataset import LABEL_SEPARATOR
 from sortal.data.labels import split_labels
-from sortal.data.pictures import decode_picture, picture_content
+from sortal.data.pictures import decode_picture, picture_content, shrunk
 from sortal.errors import SortalError
 from sortal.files import PathLike, display_name, locked
 from sortal.labelling.decisions import Decisions
@@ -141,7 +141,6 @@ def create_app(session: Session, decisions: Decisions, limits: Limits) -> FastAP
             raise HTTPException(404, "The data has no such picture.")
         example = survey.dataset.examples[session.rows[zooming.name]]
         image = Image.fromarray(decode_picture(picture_content(example), _ZOOM_SIDE // 2).pixels)
-        image.thumbnail((2 * _ZOOM_SIDE, 2 * _ZOOM_SIDE))
-        return {"picture": data_address(encode(image))}
+        return {"picture": data_address(encode(shrunk(image, 2 * _ZOOM_SIDE)))}
 
     return app

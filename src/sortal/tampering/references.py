@@ -12,7 +12,7 @@ from sortal.checks.alignment import SIDE
 from sortal.checks.matching import copies_among
 from sortal.data.dataset import Dataset
 from sortal.data.inputs import as_sequence, expand_inputs, is_one_picture
-from sortal.data.pictures import Picture, decode_picture, picture_content
+from sortal.data.pictures import Picture, decode_picture, picture_content, shrunk
 from sortal.features.extractor import pixel_extractor
 from sortal.features.pictures import survey_pictures
 from sortal.features.previews import describe, preview_pixels
@@ -109,9 +109,7 @@ class _Overlay:
 
 
 def _shrunk(pixels: np.ndarray) -> np.ndarray:
-    image = Image.fromarray(pixels)
-    image.thumbnail((_COMPARED_SIDE, _COMPARED_SIDE))
-    return np.asarray(image)
+    return np.asarray(shrunk(Image.fromarray(pixels), _COMPARED_SIDE))
 
 
 def _from_square(pixels: np.ndarray) -> np.ndarray:

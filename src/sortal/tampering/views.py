@@ -8,6 +8,7 @@ from PIL import Image, ImageDraw
 from sortal.cues.cells import cell_means, smooth
 from sortal.cues.error_levels import error_levels, recompressed
 from sortal.cues.traces import Traces
+from sortal.data.pictures import shrunk
 from sortal.model.explanations import encode, heat_image, tint
 from sortal.tampering.references import Match
 
@@ -77,8 +78,7 @@ def make_views(traces: Traces, matches: list[Match]) -> list[View]:
 
 
 def _shown(traces: Traces, pixels: np.ndarray) -> Image.Image:
-    image = Image.fromarray(pixels)
-    image.thumbnail((_SHOWN_SIDE, _SHOWN_SIDE))
+    image = shrunk(Image.fromarray(pixels), _SHOWN_SIDE)
     return Image.fromarray(traces.upright(np.asarray(image)))
 
 
