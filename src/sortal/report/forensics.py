@@ -7,6 +7,7 @@ from urllib.parse import quote
 
 from PIL import Image
 
+from sortal.data.dataset import Example, with_relative_names
 from sortal.data.pictures import shrunk
 from sortal.model.explanations import encode
 from sortal.report.page import data_address, render
@@ -33,6 +34,8 @@ def index_entry(found: "Examination", stem: str) -> dict[str, Any]:
 
 
 def index_page(entries: list[dict[str, Any]]) -> str:
+    named = with_relative_names([Example(one["path"], b"") for one in entries])
+    entries = [one | {"path": short.name} for one, short in zip(entries, named, strict=True)]
     examined = sorted((one for one in entries if not one["error"]), key=lambda e: -e["suspicion"])
     failed = [one for one in entries if one["error"]]
     return render("examinations.html", examined=examined, failed=failed, most=_MOST_THUMBNAILS)

@@ -20,7 +20,7 @@ _ABOUT = {
     "Heat map": "The cues below, fused on one scale for all pictures; orange is a finding. A dark "
     "map does not show that the picture is untouched.",
     "Copy-move": "Parts that agree down to their grain, though turned, scaled or mirrored. It "
-    "cannot say which is the original, and text or computer graphics can truly repeat.",
+    "cannot say which is the original, and text, emblems and ornaments can truly repeat.",
     "Earlier compression": "Bright parts lack a JPEG compression that the rest went through before "
     "the last save. Resizing, or a coarser last save, erases this trace.",
     "Block grid": "Bright parts have JPEG blocks out of step with the rest, as a pasted part "
