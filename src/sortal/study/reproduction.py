@@ -22,11 +22,11 @@ from sortal.study.trials import failure
 from sortal.workers import usable_cores
 
 _CORE_MILLISECONDS = {
-    "bayar": 7, "bayar-resnet": 7, "bayar-efficientnet": 7, "ela-efficientnet": 0.1, "hybrid": 0.5,
-    "small-cnn": 1, "alexnet": 25, "dropout-cnn": 1.2, "pooling-cnn": 0.7, "del": 1.5,
+    "bayar": 9, "bayar-resnet": 9, "bayar-efficientnet": 9, "ela-efficientnet": 0.1, "hybrid": 1,
+    "small-cnn": 2, "alexnet": 45, "dropout-cnn": 3, "pooling-cnn": 3.5, "del": 4,
 }  # fmt: skip
 """Roughly, for one example in one epoch."""
-_READING_MILLISECONDS = {"hybrid": 250, "bayar-resnet": 100}
+_READING_MILLISECONDS = {"hybrid": 450, "bayar-resnet": 100}
 _START_SECONDS = 10
 
 
