@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, softmax
 
 from sortal.evaluation.splits import sample_rows
 
@@ -39,19 +39,23 @@ def calibrate(scores: np.ndarray, targets: np.ndarray, *, multi_label: bool) -> 
     # As if one more example had been wrong (Platt 1999), so that no answer is ever certain.
     doubt = 1 / (size + 2)
     wanted = targets * (1 - doubt) + doubt / (2 if multi_label else classes)
+    wanted_scores, wanted_counts = (wanted * scores).sum(), wanted.sum(axis=0)
 
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         scale, shift, offsets = parameters[0], parameters[1], parameters[2:]
         logits = scale * scores + (shift + offsets)
+        fit = scale * wanted_scores + wanted_counts @ (shift + offsets)
         if multi_label:
-            loss, excess = (np.logaddexp(0, logits) - wanted * logits).sum(), expit(logits) - wanted
-        else:
-            logs = log_softmax(logits, axis=1)
-            loss, excess = -(wanted * logs).sum(), np.exp(logs) - wanted
-        by_offset = excess.sum(axis=0)
-        gradient = np.r_[
-            (excess * scores).sum(), by_offset.sum(), by_offset + _OFFSET_PRIOR * offsets
-        ]
+            loss, chances = np.logaddexp(0, logits).sum() - fit, expit(logits)
+        else:  # In place, and with one exponential: a thousand classes spend their time here.
+            peaks = logits.max(axis=1, keepdims=True)
+            chances = np.exp(np.subtract(logits, peaks, out=logits), out=logits)
+            totals = chances.sum(axis=1, keepdims=True)
+            chances /= totals
+            loss = (peaks + np.log(totals)).sum() - fit
+        by_offset = chances.sum(axis=0) - wanted_counts
+        by_scale = np.einsum("ij,ij", chances, scores) - wanted_scores
+        gradient = np.r_[by_scale, by_offset.sum(), by_offset + _OFFSET_PRIOR * offsets]
         return (loss + _OFFSET_PRIOR * offsets @ offsets / 2) / size, gradient / size
 
     # On a handful of rows, held-out scores can point the wrong way; the scale never follows them.

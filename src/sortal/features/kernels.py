@@ -19,6 +19,8 @@ KERNELS = np.array(
     dtype=np.float32,
 )
 _MOST_DILATIONS = 16
+_LEAST_STEPS = 4000
+"""A long signal's shares are taken from about this many steps."""
 _GOLDEN_STEP = (5**0.5 - 1) / 2
 CONTEXT_FEATURES = 1024
 
@@ -42,15 +44,19 @@ def kernel_graph(
         per_kernel, -1
     )
 
-    blocks = []
-    for dilation in np.unique(dilations).tolist():
+    blocks, stride = [], min(signal.shape[1] for signal in signals) // _LEAST_STEPS
+    for index, dilation in enumerate(np.unique(dilations).tolist()):
         weights = KERNELS[:, None, :] * _channel_choices(channels, random)[:, :, None]
         chosen = random.permutation(len(signals))[: max(2, 3000 // steps)]
         responses = np.hstack(
             [_respond((signals[i] - mean) / deviation, weights, dilation) for i in chosen]
         )
         responses.sort(axis=1)
-        convolved = graph("Conv", scaled, weights, dilations=[dilation], pads=[4 * dilation] * 2)
+        # Strides differ, so that no one period in the signal can keep step with them all.
+        strides = [stride + index % 4 if stride > 1 else 1]
+        convolved = graph(
+            "Conv", scaled, weights, dilations=[dilation], pads=[4 * dilation] * 2, strides=strides
+        )
         for levels in shares[dilations == dilation]:
             thresholds = responses[
                 np.arange(len(KERNELS)), (levels * responses.shape[1]).astype(int)

@@ -49,6 +49,8 @@ def fit_head(
     blocks = blocks or [table.shape[1]]
     design = _standardised(table, task.rows)
     sample = task.take(_search_sample(task.targets, task.seed))
+    if len(sample.rows) < len(task.rows):
+        sample = replace(sample, targets=sample.targets[:, sample.targets.any(axis=0)])
     folds = _inner_folds(sample, _DUAL_FOLDS)
     sampled = replace(design, rows=sample.rows)
     kernels = [sampled.kernel(slice(*span)) for span in pairwise(accumulate(blocks, initial=0))]

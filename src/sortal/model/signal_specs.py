@@ -31,7 +31,6 @@ class SignalSpec:
 
     reader: ClassVar[str] = "signal"
     kind: ClassVar[Kind] = "signal"
-    batch: ClassVar[int] = 32
 
     channels: int
     steps: int | None = None
@@ -45,6 +44,11 @@ class SignalSpec:
     def __post_init__(self) -> None:
         if isinstance(self.cutting, dict):  # As the model file stores it.
             object.__setattr__(self, "cutting", Cutting(**self.cutting))
+
+    @property
+    def batch(self) -> int:
+        """Long signals go singly, so that a few of them still fill every core."""
+        return min(32, max(1, 16_000 // (self.channels * (self.steps or 4000))))
 
     @property
     def details(self) -> tuple[str, ...]:

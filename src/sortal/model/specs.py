@@ -31,8 +31,10 @@ READERS = {
 class InputSpec(Protocol):
     reader: ClassVar[str]
     kind: ClassVar[Kind]
-    batch: ClassVar[int]
-    """How many inputs of one shape the graph takes at once, joined on their first axis."""
+
+    @property
+    def batch(self) -> int:
+        """How many inputs a core takes at once."""
 
     @property
     def details(self) -> tuple[str, ...]:
