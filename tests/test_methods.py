@@ -21,7 +21,7 @@ from sortal.learners.base import Workspace
 from sortal.learners.registry import METHODS, choose_method
 from sortal.networks import POOLINGS
 from sortal.networks.pretrained import Backbone
-from sortal.training import loop
+from sortal.training import batches
 from sortal.training.batches import augment
 from sortal.training.checkpoints import Checkpoint
 
@@ -168,7 +168,7 @@ def test_a_killed_run_resumes_exactly(digits, tmp_path, monkeypatch, optimiser):
     with pytest.raises(SortalError, match="data has changed"):
         fit(digits[0][1:], digits[1][1:], "small-cnn", settings, tmp_path)
     steps = []
-    monkeypatch.setattr(loop, "augment", lambda *given: steps.append(1) or augment(*given))
+    monkeypatch.setattr(batches, "augment", lambda *given: steps.append(1) or augment(*given))
     resumed = fit(*digits, "small-cnn", settings, tmp_path)
     assert len(steps) == 2 * 10
     assert resumed.history == straight.history
@@ -193,7 +193,7 @@ def test_a_loss_that_turns_nan_stops_with_the_cause_and_keeps_the_best(digits, m
         fit(*digits, "small-cnn", TINY | {"optimiser": "sgd", "rate": 1e12})
     steps = []
     monkeypatch.setattr(
-        loop, "augment", lambda x, _: x * (np.nan if steps.append(1) or len(steps) > 25 else 1)
+        batches, "augment", lambda x, _: x * (np.nan if steps.append(1) or len(steps) > 25 else 1)
     )
     fitted = fit(*digits, "small-cnn", TINY)
     assert "stopped in epoch 3" in fitted.notes[0]
