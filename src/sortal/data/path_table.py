@@ -109,7 +109,8 @@ def _mask_column(table: Table) -> str | None:
 def path_column(table: Table, options: DataOptions) -> str:
     if options.path_column:
         return table.require(options.path_column, "--path-column")
-    others = [name for name in table.header if name != _mask_column(table)]
+    masked = _mask_column(table)
+    others = [name for name in table.header if name != masked]
     with_files = [name for name in others if any(map(names_file, table.column(name)[:50]))]
     usual = table.find(PATH_NAMES)
     if len(with_files) == 1:

@@ -109,12 +109,12 @@ class PictureBlender(Blender):
 
     def fit(self, task: Task) -> Blend:
         frozen, dataset = super().fit(task), self.survey.dataset
-        wrong = frozen.held_out_errors(task)
-        has_room = wrong >= max(_LEAST_ERRORS, _LEAST_ERROR_RATE * len(task.rows))
         # Only the model that ships is fine-tuned, and not each fold's.
         is_all = len(task.rows) == len(dataset)
         is_given = np.array_equal(task.rows, np.flatnonzero(dataset.parts != dataset.scored_part))
-        if not (self._finetune and has_room and (is_all or is_given)) or self.notes:
+        if not (self._finetune and (is_all or is_given)) or self.notes:
+            return frozen
+        if frozen.held_out_errors(task) < max(_LEAST_ERRORS, _LEAST_ERROR_RATE * len(task.rows)):
             return frozen
         if not find_spec("timm"):
             frozen.notes = ("Fine-tuning might lower the error further; it needs the torch extra.",)

@@ -96,13 +96,14 @@ class TraceFit(NetworkFit):
         return graph.finish({"scores": [1, "classes"], "embedding": [1, "width"]})
 
     def outputs(self, rows: np.ndarray) -> list[np.ndarray]:
-        names, session = ("scores", "embedding"), open_session(self._serialized)
-        new = [row for row in rows.tolist() if row not in self._known]
-        with Cache("features") as cache:
-            found = parallel_map(
-                lambda row: run_feeds(session, [self._windows.whole(row, cache)], names)[0], new
-            )
-            self._known.update(zip(new, progress(found, "Scoring", len(new)), strict=True))
+        names = ("scores", "embedding")
+        if new := [row for row in rows.tolist() if row not in self._known]:
+            session = open_session(self._serialized)
+            with Cache("features") as cache:
+                found = parallel_map(
+                    lambda row: run_feeds(session, [self._windows.whole(row, cache)], names)[0], new
+                )
+                self._known.update(zip(new, progress(found, "Scoring", len(new)), strict=True))
         return [np.array([self._known[row][name] for row in rows.tolist()]) for name in names]
 
     def graph(self) -> tuple[Graph, bool]:
