@@ -5,19 +5,19 @@ from measuring import SORTAL, forget_features, run_parts, seconds_of, timed, tra
 from PIL import Image
 
 import sortal
-from sortal.checks.audit import run_checks
-from sortal.data.options import DataOptions
-from sortal.data.read import read_dataset
-from sortal.labelling.session import SCREEN_SIZE, Head, Session
-from sortal.learners.base import Workspace
-from sortal.learners.probe import Probe
+from sortal.core.audit.checks import run_checks
+from sortal.core.data.options import DataOptions
+from sortal.core.data.read import read_dataset
+from sortal.core.methods.base import Workspace
+from sortal.core.methods.probe import Probe
+from sortal.domains.labelling.session import SCREEN_SIZE, Head, Session
 
 DRAWS = 3
 
 
 def labels_needed(learner, groups, order, goal):
     """How many of these labels, in this order, first reach the goal on the test part."""
-    dataset = learner.survey.dataset
+    dataset = learner.feature_set.dataset
     test = np.flatnonzero(dataset.parts == "test")
     truth = [dataset.examples[row].labels[0] for row in test]
     labels = {}
@@ -32,7 +32,7 @@ def labels_needed(learner, groups, order, goal):
 
 def screens(learner, audit, draw, times):
     """The page's screens, with the true labels standing in for the person."""
-    dataset = learner.survey.dataset
+    dataset = learner.feature_set.dataset
     session, labels = Session(learner, audit, seed=draw), {}
     test = [one.name for one in dataset.examples if one.part == "test"]
     while True:
@@ -49,8 +49,8 @@ def labelling(data, folder):
         forget_features()
         cold = train(data / name, folder / "run")[0].seconds
         learner = Probe().prepare(read_dataset(data / name, DataOptions()), Workspace())
-        audit, times = run_checks(learner.survey, None), []
-        pool = np.flatnonzero(learner.survey.dataset.parts == "train")
+        audit, times = run_checks(learner.feature_set, None), []
+        pool = np.flatnonzero(learner.feature_set.dataset.parts == "train")
         goal = labels_needed(learner, audit.groups, [pool.tolist()], 1)[1] - 0.01
         ours, at_random = [], []
         for draw in range(DRAWS):

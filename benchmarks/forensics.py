@@ -15,7 +15,7 @@ from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import sortal
-from sortal.evaluation.pixels import pixel_scores
+from sortal.core.scoring.pixels import pixel_scores
 
 SHARE = Path(os.environ.get("PHOTOS", "/usr/share"))
 

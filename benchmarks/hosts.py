@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from sortal.tampering.edits import Scene, apply_edit, random_region
+from sortal.domains.forensics.edits import Scene, apply_edit, random_region
 
 PHOTOS = {
     "tuning": "Bridge_by Kleiber_by Picture_1A aitzgorri_by free_by life_by seeding_by Aqua Dune "

@@ -6,7 +6,7 @@ import numpy as np
 from measuring import interval, run_parts, seconds_of
 
 import sortal
-from sortal.identity.store import open_store
+from sortal.domains.identity.store import open_store
 
 ENROLLED_POSES = ("down", "front", "left", "right")
 

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 from measuring import print_table
 
-from sortal.evaluation.intervals import wilson
-from sortal.evaluation.metrics import measure
+from sortal.core.scoring.intervals import wilson
+from sortal.core.scoring.metrics import measure
 
 TRIALS = 1000
 

@@ -7,10 +7,10 @@ import torch
 from measuring import print_table
 from torch.nn import functional
 
-from sortal.learners.small_cnns import POOLING_CNN
+from sortal.core.methods.small_cnns import POOLING_CNN
 from sortal.networks import Pool2d
 from sortal.networks.small_cnn import SmallCnn
-from sortal.training.devices import bfloat16_is_faster, reuse_freed_memory
+from sortal.networks.training.devices import bfloat16_is_faster, reuse_freed_memory
 
 
 def unfolded(kind, values):

@@ -81,8 +81,8 @@ def train(data, out, *flags):
 
 
 def build_graphs():
-    from sortal.features.dinov2 import dinov2
-    from sortal.learners.probe import USUAL_SIZE
+    from sortal.core.features.dinov2 import dinov2
+    from sortal.core.methods.probe import USUAL_SIZE
 
     dinov2(USUAL_SIZE)
 

@@ -62,7 +62,7 @@ def races(given, out):
 
 BUILD_GRAPHS = """
 import sys
-from sortal.learners.backbones import Workspace, timm_extractor
+from sortal.core.methods.backbones import Workspace, timm_extractor
 for name in sys.argv[1:]:
     timm_extractor(name, None, Workspace())
 """

@@ -3,11 +3,11 @@
 import numpy as np
 from measuring import run_parts, seconds_of
 
-from sortal.features.dinov2 import DEPTH, PATCH, SMALL, dinov2
-from sortal.learners.probe import USUAL_SIZE
-from sortal.model.graph import Graph
-from sortal.model.runtime import open_session
-from sortal.workers import parallel_map
+from sortal.core.features.dinov2 import DEPTH, PATCH, SMALL, dinov2
+from sortal.core.methods.probe import USUAL_SIZE
+from sortal.core.model.graph import Graph
+from sortal.core.model.runtime import open_session
+from sortal.core.workers import parallel_map
 
 
 def calls_a_second(work, feeds, calls):

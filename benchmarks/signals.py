@@ -10,10 +10,10 @@ import wfdb
 from measuring import SORTAL, interval, parser_for, print_table, scratch, timed, train
 
 import sortal
-from sortal.data.options import DataOptions
-from sortal.data.read import read_dataset
-from sortal.data.records import Record
-from sortal.model.signal_specs import cut_records
+from sortal.core.data.options import DataOptions
+from sortal.core.data.read import read_dataset
+from sortal.core.model.signal_specs import cut_records
+from sortal.domains.ecg.wfdb_records import WfdbRecord
 
 AEON = """
 import sys, numpy as np
@@ -76,7 +76,7 @@ def without_annotations(model, mitdb, folder):
         if row["split"] == "test":
             for suffix in (".hea", ".dat"):
                 shutil.copy(mitdb / (row["path"] + suffix), folder)
-            record = Record(mitdb / f"{row['path']}.hea")
+            record = WfdbRecord(mitdb / f"{row['path']}.hea")
             marks = record.annotations("atr")
             found = [one for one in model.predict(folder / row["path"]) if one.label]
             samples = np.array([one.details["sample"] for one in found])

@@ -4,7 +4,7 @@ import numpy as np
 from measuring import SORTAL, build_graphs, forget_features, run_parts, timed, train
 
 import sortal
-from sortal.evaluation.paired import LEVEL, paired_difference
+from sortal.core.scoring.paired import LEVEL, paired_difference
 
 SIMULATIONS = 1000
 HYBRID = "--set", "backbones=vgg16.tv_in1k,efficientnet_b0.ra_in1k"

@@ -18,11 +18,11 @@ from measuring import (
 from PIL import Image
 
 import sortal
-from sortal.checks.audit import run_checks
-from sortal.data.options import DataOptions
-from sortal.data.read import read_dataset
-from sortal.learners.base import Workspace
-from sortal.learners.probe import Probe
+from sortal.core.audit.checks import run_checks
+from sortal.core.data.options import DataOptions
+from sortal.core.data.read import read_dataset
+from sortal.core.methods.base import Workspace
+from sortal.core.methods.probe import Probe
 
 
 def details(run, check):
@@ -96,8 +96,10 @@ def audit_cost(data, folder):
             build_graphs()
             whole += timed(*SORTAL, "train", data / name, "--out", out).seconds
             Path(os.environ["SORTAL_CACHE"], "audits.sqlite").unlink()
-            survey = Probe().prepare(read_dataset(data / name, DataOptions()), Workspace()).survey
-            checks += seconds_of(run_checks, survey, None)
+            feature_set = (
+                Probe().prepare(read_dataset(data / name, DataOptions()), Workspace()).feature_set
+            )
+            checks += seconds_of(run_checks, feature_set, None)
     yield "the audit adds to a cold train", f"{checks / (whole - checks):.1%}"
 
 

@@ -17,13 +17,13 @@ from helpers import encoded, texture
 from PIL import Image
 
 with atheris.instrument_imports(include=["sortal"]):
-    from sortal.data.options import DataOptions
-    from sortal.data.pictures import decode_picture
-    from sortal.data.read import read_dataset
-    from sortal.data.tags import read_tags
-    from sortal.data.tiles import cut_dataset
-    from sortal.errors import SortalError
-    from sortal.tampering.provenance import read_metadata
+    from sortal.core.data.options import DataOptions
+    from sortal.core.data.pictures import decode_picture
+    from sortal.core.data.read import read_dataset
+    from sortal.core.data.tags import read_tags
+    from sortal.core.data.tiles import cut_dataset
+    from sortal.core.errors import SortalError
+    from sortal.domains.forensics.provenance import read_metadata
 
 FOLDER = Path(tempfile.mkdtemp())
 ROWS = "".join(f"{'ab'[n % 2]}," + ",".join(map(str, range(n, n + 12))) + "\n" for n in range(4))

@@ -11,60 +11,60 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 if TYPE_CHECKING:
-    from sortal.api.auditing import audit as audit
-    from sortal.api.biometrics import biometrics as biometrics
-    from sortal.api.examining import forensics as forensics
-    from sortal.api.explaining import explain as explain
-    from sortal.api.forging import forge as forge
-    from sortal.api.galleries import enroll as enroll
-    from sortal.api.galleries import forget as forget
-    from sortal.api.galleries import identify as identify
-    from sortal.api.galleries import verify as verify
-    from sortal.api.prediction import load as load
-    from sortal.api.prediction import predict as predict
-    from sortal.api.repeating import repeat as repeat
-    from sortal.api.studies import compare as compare
-    from sortal.api.studies import reproduce as reproduce
-    from sortal.api.studies import tune as tune
-    from sortal.api.timing import bench as bench
-    from sortal.api.training import demo as demo
-    from sortal.api.training import evaluate as evaluate
-    from sortal.api.training import methods as methods
-    from sortal.api.training import train as train
-    from sortal.data.sources import Recorded as Recorded
-    from sortal.errors import SortalError as SortalError
-    from sortal.identity.gallery import Gallery as Gallery
-    from sortal.model.model import Model as Model
-    from sortal.server.labelling import label as label
-    from sortal.server.predicting import serve as serve
+    from sortal.core.api.auditing import audit as audit
+    from sortal.core.api.explaining import explain as explain
+    from sortal.core.api.prediction import load as load
+    from sortal.core.api.prediction import predict as predict
+    from sortal.core.api.repeating import repeat as repeat
+    from sortal.core.api.timing import bench as bench
+    from sortal.core.api.training import demo as demo
+    from sortal.core.api.training import evaluate as evaluate
+    from sortal.core.api.training import methods as methods
+    from sortal.core.api.training import train as train
+    from sortal.core.data.sources import Recorded as Recorded
+    from sortal.core.errors import SortalError as SortalError
+    from sortal.core.model.model import Model as Model
+    from sortal.domains.forensics.examining import forensics as forensics
+    from sortal.domains.forensics.forging import forge as forge
+    from sortal.domains.identity.biometrics import biometrics as biometrics
+    from sortal.domains.identity.enrolling import enroll as enroll
+    from sortal.domains.identity.enrolling import forget as forget
+    from sortal.domains.identity.enrolling import identify as identify
+    from sortal.domains.identity.enrolling import verify as verify
+    from sortal.domains.identity.gallery import Gallery as Gallery
+    from sortal.domains.labelling.opening import label as label
+    from sortal.domains.studies.commands import compare as compare
+    from sortal.domains.studies.commands import reproduce as reproduce
+    from sortal.domains.studies.commands import tune as tune
+    from sortal.web.serving import serve as serve
 
 _HOMES = {
-    "Gallery": "identity.gallery",
-    "Model": "model.model",
-    "Recorded": "data.sources",
-    "SortalError": "errors",
-    "audit": "api.auditing",
-    "bench": "api.timing",
-    "biometrics": "api.biometrics",
-    "compare": "api.studies",
-    "demo": "api.training",
-    "enroll": "api.galleries",
-    "evaluate": "api.training",
-    "explain": "api.explaining",
-    "forensics": "api.examining",
-    "forge": "api.forging",
-    "forget": "api.galleries",
-    "identify": "api.galleries",
-    "label": "server.labelling",
-    "load": "api.prediction",
-    "methods": "api.training",
-    "predict": "api.prediction",
-    "repeat": "api.repeating",
-    "reproduce": "api.studies",
-    "serve": "server.predicting",
-    "train": "api.training",
-    "tune": "api.studies",
-    "verify": "api.galleries",
+    "Gallery": "domains.identity.gallery",
+    "Model": "core.model.model",
+    "Recorded": "core.data.sources",
+    "SortalError": "core.errors",
+    "audit": "core.api.auditing",
+    "bench": "core.api.timing",
+    "biometrics": "domains.identity.biometrics",
+    "compare": "domains.studies.commands",
+    "demo": "core.api.training",
+    "enroll": "domains.identity.enrolling",
+    "evaluate": "core.api.training",
+    "explain": "core.api.explaining",
+    "forensics": "domains.forensics.examining",
+    "forge": "domains.forensics.forging",
+    "forget": "domains.identity.enrolling",
+    "identify": "domains.identity.enrolling",
+    "label": "domains.labelling.opening",
+    "load": "core.api.prediction",
+    "methods": "core.api.training",
+    "predict": "core.api.prediction",
+    "repeat": "core.api.repeating",
+    "reproduce": "domains.studies.commands",
+    "serve": "web.serving",
+    "train": "core.api.training",
+    "tune": "domains.studies.commands",
+    "verify": "domains.identity.enrolling",
 }
 _IN_EXTRAS = ("forensics", "forge", "label", "serve")
 __all__ = [name for name in _HOMES if name not in _IN_EXTRAS]

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
-from sortal.errors import SortalError
+from sortal.core.errors import SortalError
 
 Commands = Any
 """What `add_subparsers` returns; argparse keeps its type private."""

@@ -8,9 +8,14 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from sortal.cli import forensics, identity, labelling, predicting, studies, training
+from sortal.cli import forensics_commands as forensics
+from sortal.cli import identity_commands as identity
+from sortal.cli import labelling_commands as labelling
+from sortal.cli import predicting_commands as predicting
+from sortal.cli import studies_commands as studies
+from sortal.cli import training_commands as training
 from sortal.cli.terminal import PrintableFormatter, printable
-from sortal.errors import SortalError
+from sortal.core.errors import SortalError
 from sortal.version import __version__
 
 REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141

@@ -6,7 +6,7 @@ import re
 import sys
 from typing import Any
 
-from sortal.files import csv_text
+from sortal.core.files import csv_text
 
 
 def printable(text: str) -> str:

@@ -7,9 +7,9 @@ import timm
 import torch
 from torch import Tensor, nn
 
-from sortal.errors import SortalError, some
-from sortal.features.weights import timm_weights
-from sortal.files import PathLike
+from sortal.core.errors import SortalError, some
+from sortal.core.features.weights import timm_weights
+from sortal.core.files import PathLike
 from sortal.networks.parts import Standardise
 
 

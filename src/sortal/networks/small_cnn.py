@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from sortal.errors import SortalError
+from sortal.core.errors import SortalError
 from sortal.networks.parts import ACTIVATIONS, DenseHead, Standardise, joined, nth
 from sortal.networks.pooling import Pool1d, Pool2d
 

@@ -1,0 +1,1 @@
+"""Pictures and signals in, a scored model out. It runs with every domain deleted."""

@@ -1,0 +1,28 @@
+"""Auditing data without training."""
+
+from pathlib import Path
+from typing import Any
+
+from sortal.core.api.run import Run, data_options, finish_run, read_and_tell
+from sortal.core.files import PathLike
+from sortal.core.methods.base import Workspace
+from sortal.core.runs.folder import open_run_folder
+from sortal.core.runs.jobs import audit_job
+
+
+def audit(
+    data: Any,
+    labels: Any = None,
+    *,
+    out: PathLike = "sortal-audit",
+    groups: Any = None,
+    weights: PathLike | None = None,
+    pictures: bool = True,
+    **options: Any,
+) -> Run:
+    """Look for copies, leaks, shortcuts, wrong labels and poor examples. Labels are optional."""
+    chosen = data_options(options)
+    dataset = read_and_tell(data, chosen, labels, groups)
+    with open_run_folder(out) as folder:
+        record = audit_job(dataset, chosen, Workspace(Path(weights) if weights else None))
+        return finish_run(record, None, folder, pictures=pictures)

@@ -1,0 +1,142 @@
+"""Training and evaluating."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sortal.core.api.prediction import load
+from sortal.core.api.repeating import repeatable
+from sortal.core.api.run import Run, data_options, finish_run, read_and_tell
+from sortal.core.cluster import on_cluster
+from sortal.core.data.arrays import read_values
+from sortal.core.errors import SortalError
+from sortal.core.files import PathLike
+from sortal.core.methods.base import Workspace
+from sortal.core.methods.neural import NetworkMethod
+from sortal.core.methods.registry import DEFAULT_METHODS, METHODS, choose_method, entry_for
+from sortal.core.model.model import Model
+from sortal.core.runs.classifier import Screening
+from sortal.core.runs.folder import open_run_folder
+from sortal.core.runs.jobs import evaluate_job, train_job
+from sortal.core.settings import describe_settings
+from sortal.domains.identity.biometrics import evaluate_gallery
+from sortal.domains.identity.enrolling import as_gallery
+from sortal.domains.identity.gallery import Gallery
+from sortal.domains.identity.store import is_gallery
+from sortal.domains.identity.templates import read_people
+
+DEFAULT_RECALL = 0.95
+
+
+@repeatable
+def train(
+    data: Any,
+    labels: Any = None,
+    *,
+    out: PathLike = "sortal-run",
+    method: Any = None,
+    effort: str = "fast",
+    budget: float | None = None,
+    settings: Mapping[str, Any] | None = None,
+    groups: Any = None,
+    positive: str | None = None,
+    recall: float | None = None,
+    weights: PathLike | None = None,
+    cluster: str | None = None,
+    pictures: bool = True,
+    **options: Any,
+) -> Run:
+    """Audit labelled data, train and score a classifier, and write the run to `out`.
+
+    `data` is a folder, zip archive, table, .npz file or data frame; or a list or array of paths,
+    images or signals, with `labels` and perhaps `groups`. `options` are those of `DataOptions`.
+    `effort="best"` spends minutes on a lower error, and up to `budget` seconds.
+    With two classes, `positive` and `recall` set the threshold. `weights` is a folder of
+    pretrained weights. `pictures=False` keeps examples out of the report.
+    """
+    if recall is not None and positive is None:
+        raise SortalError("--recall needs --positive, the class that must be found.")
+    method, settings = _with_effort(method, dict(settings or {}), effort, budget)
+    screening = None
+    if positive is not None:
+        screening = Screening(str(positive), DEFAULT_RECALL if recall is None else recall)
+    chosen = data_options(options)
+    dataset = read_and_tell(data, chosen, labels, groups)
+    named_method = choose_method(method, settings, dataset.kind)
+    with open_run_folder(out) as folder, on_cluster(cluster):
+        workspace = Workspace(Path(weights) if weights else None, folder.path)
+        record, model = train_job(dataset, chosen, named_method, screening, workspace)
+        return finish_run(record, model, folder, pictures=pictures)
+
+
+def _with_effort(
+    method: Any, settings: dict[str, Any], effort: str, budget: float | None
+) -> tuple[Any, dict[str, Any]]:
+    if effort not in ("fast", "best"):
+        raise SortalError(f"--effort is {effort!r}; choose fast or best.")
+    if effort == "best":
+        if method not in (None, "best", *DEFAULT_METHODS.values()):
+            raise SortalError("--effort best chooses the method itself. Leave out one of the two.")
+        method = "best"
+    if budget is not None and method != "best":
+        raise SortalError("--budget bounds --effort best. Add that, or leave the budget out.")
+    return method, settings if budget is None else settings | {"budget": budget}
+
+
+def methods(*names: str) -> str:
+    """Every method, or the named ones, with its paper and its settings."""
+    lines = []
+    for name in names or METHODS:
+        entry = entry_for(name)
+        needs = "; needs the torch extra" * isinstance(entry.method, NetworkMethod)
+        lines += [
+            f"{name}: {entry.about}",
+            f"  {entry.paper}; {' or '.join(entry.method.kinds)}s{needs}",
+        ]
+        lines += [
+            f"    {f'{k}={v}':<28} {about}".rstrip()
+            for k, v, about in describe_settings(entry.method)
+        ]
+        lines.append("")
+    return "\n".join(lines).rstrip()
+
+
+def evaluate(
+    model: Model | Gallery | PathLike,
+    data: Any,
+    labels: Any = None,
+    *,
+    out: PathLike = "sortal-evaluation",
+    groups: Any = None,
+    pictures: bool = True,
+    false_accept_rate: float | None = None,
+    **options: Any,
+) -> Run:
+    """Score a model on labelled data: on its test part if it has one, else on all of it.
+
+    A gallery is scored on pictures of enrolled people and of strangers.
+    """
+    chosen = data_options(options)
+    if isinstance(model, Gallery) or (not isinstance(model, Model) and is_gallery(Path(model))):
+        people = read_people(data, chosen, labels)
+        return evaluate_gallery(
+            as_gallery(model), people, out, pictures=pictures, rate=false_accept_rate
+        )
+    if false_accept_rate is not None:
+        raise SortalError("--false-accept-rate is for a gallery, not for a model.")
+    loaded = load(model)
+    dataset = read_and_tell(data, chosen, labels, groups, loaded)
+    with open_run_folder(out) as folder:
+        record = evaluate_job(loaded, dataset, chosen)
+        return finish_run(record, loaded.path.read_bytes(), folder, pictures=pictures)
+
+
+def demo(out: PathLike = "sortal-demo", weights: PathLike | None = None) -> Run:
+    """Train on the handwritten digits that scikit-learn ships (Alpaydin and Kaynak 1998)."""
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    dataset = read_values((digits.images * 255 / 16).astype("uint8"), digits.target)
+    named = replace(dataset, title="Handwritten digits", layout="scikit-learn's 8 × 8 digits")
+    return train(named, out=out, weights=weights)

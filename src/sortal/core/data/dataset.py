@@ -1,0 +1,115 @@
+"""The one form that every layout of data is read into."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from sortal.core.data.sources import Source
+
+Part: TypeAlias = Literal["", "train", "val", "test"]
+Kind: TypeAlias = Literal["picture", "signal"]
+
+LABEL_SEPARATOR = ";"
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One picture or signal, and what the user said of it."""
+
+    name: str
+    """How outputs name it: for training data, a path relative to the data."""
+    source: Source
+    labels: tuple[str, ...] = ()
+    """Empty for an unlabelled example."""
+    part: Part = ""
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    """Further table columns, for --group and --by; or where in its file the example lies."""
+    mask: Source | None = None
+    """A picture of where this one was edited."""
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Examples with their classes, and how they were found."""
+
+    examples: list[Example]
+    title: str
+    layout: str
+    """The layout that was recognised, in words."""
+    kind: Kind = "picture"
+    group_column: str | None = None
+    """The column that names subjects, where the data has one under a usual name."""
+    notes: tuple[str, ...] = ()
+    holds_records: bool = False
+    """Whether the examples are WFDB records that have yet to be cut up."""
+    cutting: Any = None
+    """How the examples were cut out of records, if they were."""
+
+    def __len__(self) -> int:
+        return len(self.examples)
+
+    @cached_property
+    def classes(self) -> list[str]:
+        """Class names in natural order: 1, 2, 10."""
+        return natural_order({label for example in self.examples for label in example.labels})
+
+    @cached_property
+    def multi_label(self) -> bool:
+        return any(len(example.labels) > 1 for example in self.examples)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [example.name for example in self.examples]
+
+    @cached_property
+    def parts(self) -> np.ndarray:
+        return np.array([example.part for example in self.examples], dtype="U5")
+
+    @cached_property
+    def scored_part(self) -> Part:
+        """The part that the user set aside for scoring; '' if there is none."""
+        labelled = {example.part for example in self.examples if example.labels}
+        held_out: tuple[Part, ...] = ("test", "val")
+        return next((part for part in held_out if part in labelled and labelled - {part}), "")
+
+    def targets(self, classes: list[str] | None = None) -> np.ndarray:
+        """Booleans (examples, classes). Labels outside `classes` leave no mark."""
+        column = {name: index for index, name in enumerate(classes or self.classes)}
+        targets = np.zeros((len(self), len(column)), dtype=bool)
+        for row, example in enumerate(self.examples):
+            for label in example.labels:
+                if label in column:
+                    targets[row, column[label]] = True
+        return targets
+
+    def take(self, rows: Iterable[int]) -> "Dataset":
+        return replace(self, examples=[self.examples[row] for row in rows])
+
+
+def natural_order(names: Iterable[str]) -> list[str]:
+    from natsort import natsorted, ns
+
+    return natsorted(sorted(names), alg=ns.IGNORECASE)
+
+
+def with_relative_names(examples: list[Example]) -> list[Example]:
+    """Cut the shared start off absolute paths: reports get forwarded, and it names the machine."""
+    absolute = {
+        one.name: "/" + one.name.replace("\\", "/").lstrip("/")
+        for one in examples
+        if re.match(r"[/\\]|[A-Za-z]:[/\\]", one.name)
+    }
+    if not absolute:
+        return examples
+    shared = posixpath.commonpath([posixpath.dirname(name) for name in absolute.values()])
+    return [
+        replace(one, name=posixpath.relpath(absolute[one.name], shared))
+        if one.name in absolute
+        else one
+        for one in examples
+    ]

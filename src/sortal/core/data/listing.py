@@ -1,0 +1,131 @@
+"""Finding the files in a folder or a zip archive."""
+
+import os
+import unicodedata
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from sortal.core.data.pictures import PICTURE_SUFFIXES, UNSUPPORTED_SUFFIXES
+from sortal.core.data.sources import FileSource, ZipMember
+from sortal.core.errors import SortalError
+from sortal.core.files import OUTPUT_MARKER, display_name
+
+MAX_UNPACKED_BYTES = 64 * 2**30
+MAX_PACKING_RATIO = 200
+MAX_DEPTH = 64
+
+_JUNK = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
+_SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
+
+
+@dataclass(frozen=True, slots=True)
+class FileEntry:
+    """A file, or a folder that cannot be opened, with its path below the root."""
+
+    parts: tuple[str, ...]
+    source: FileSource
+
+    @property
+    def name(self) -> str:
+        return "/".join(self.parts)
+
+    @property
+    def suffix(self) -> str:
+        stem, dot, suffix = self.parts[-1].rpartition(".")
+        return dot + suffix.lower() if stem else ""
+
+
+def list_files(root: Path) -> list[FileEntry]:
+    """Every file in a folder or archive, in order, less hidden files and Sortal's own outputs."""
+    return list(walk_folder(root) if root.is_dir() else _walk_archive(root))
+
+
+def walk_folder(folder: Path) -> Iterator[FileEntry]:
+    return _walk(folder, (), frozenset())
+
+
+def _walk(folder: Path, parts: tuple[str, ...], above: frozenset[str]) -> Iterator[FileEntry]:
+    real = os.path.realpath(folder)
+    try:
+        with os.scandir(folder) as found:
+            children = sorted((child.name, child.is_dir()) for child in _followable(found))
+    except OSError as error:
+        if not parts:
+            raise SortalError(f"Cannot open {folder}: {error.strerror}.") from error
+        children = None
+    if children is None or real in above or len(parts) > MAX_DEPTH:
+        yield FileEntry(parts, folder)  # Reading it fails, so it is named among the unreadable.
+    elif not parts or (OUTPUT_MARKER, False) not in children:
+        for name, is_folder in children:
+            if _is_junk(name):
+                continue
+            below = (*parts, _text(name))
+            if is_folder:
+                yield from _walk(folder / name, below, above | {real})
+            else:
+                yield FileEntry(below, folder / name)
+
+
+def _followable(children: Iterator[os.DirEntry[str]]) -> Iterator[os.DirEntry[str] | Path]:
+    # A link to itself makes DirEntry.is_dir raise, where Path.is_dir answers no.
+    return (Path(child.path) if child.is_symlink() else child for child in children)
+
+
+def _walk_archive(path: Path) -> Iterator[FileEntry]:
+    try:
+        # Archivers on macOS and Linux write UTF-8 names without saying so.
+        archive = zipfile.ZipFile(path, metadata_encoding="utf-8")
+    except UnicodeDecodeError as error:
+        raise SortalError(
+            f"{path.name} has file names that are not UTF-8. Unpack it and give the folder."
+        ) from error
+    except (OSError, zipfile.BadZipFile, NotImplementedError) as error:
+        raise SortalError(f"Cannot open {path} as a zip archive: {error}.") from error
+    members = sorted(archive.infolist(), key=lambda info: info.filename.split("/"))
+    unpacked = sum(info.file_size for info in members)
+    if unpacked > min(MAX_UNPACKED_BYTES, max(2**30, MAX_PACKING_RATIO * path.stat().st_size)):
+        raise SortalError(
+            f"{path.name} unpacks to {unpacked / 2**30:,.0f} GB. The limit for an archive is "
+            f"{MAX_UNPACKED_BYTES // 2**30} GB and {MAX_PACKING_RATIO} times its own size. "
+            "If you trust it, unpack it and give the folder."
+        )
+    for info in members:
+        member = PurePosixPath(info.filename.replace("\\", "/"))
+        if member.is_absolute() or ".." in member.parts:
+            raise SortalError(
+                f"{path.name} holds {info.filename!r}, a path outside the archive. "
+                "Paths in an archive must stay inside it; pack it again."
+            )
+        if info.flag_bits & 1:
+            raise SortalError(f"{path.name} needs a password. Unpack it and give the folder.")
+        if member.parts and not info.is_dir() and not any(map(_is_junk, member.parts)):
+            parts = tuple(unicodedata.normalize("NFC", part) for part in member.parts)
+            yield FileEntry(parts, ZipMember(archive, info))
+
+
+def _text(name: str) -> str:
+    return name if name.isascii() else unicodedata.normalize("NFC", display_name(name))
+
+
+def _is_junk(name: str) -> bool:
+    return name.startswith((".", "~$")) or name.lower() in _JUNK
+
+
+def is_picture(entry: FileEntry) -> bool:
+    """Whether the user would expect this file to be used, or to be told why it was not."""
+    if entry.suffix in PICTURE_SUFFIXES or entry.suffix in UNSUPPORTED_SUFFIXES:
+        return True
+    source = entry.source
+    if isinstance(source, bytes):
+        return False
+    if isinstance(source, Path) and not source.is_file():
+        return not entry.suffix
+    try:
+        opened = source.open("rb") if isinstance(source, Path) else source.archive.open(source.info)
+        with opened as stream:
+            start = stream.read(132)
+    except (OSError, zipfile.BadZipFile, NotImplementedError):
+        return not entry.suffix
+    return start.startswith(_SIGNATURES) or start[8:12] == b"WEBP" or start[128:] == b"DICM"

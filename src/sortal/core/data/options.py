@@ -1,0 +1,56 @@
+"""What the user can say about how to read and split their data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sortal.core.errors import SortalError
+
+CHOICES = {
+    "split": ("auto", "groups", "random"),
+    "kind": ("picture", "signal"),
+    "unit": ("beat", "window", "record"),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions:
+    """The keywords, and flags, that every command reading DATA takes."""
+
+    pattern: str | None = None
+    path_column: str | None = None
+    label_column: str | None = None
+    split_column: str | None = None
+    tile: int | None = None
+    overlap: float = 0.0
+    kind: Literal["picture", "signal"] | None = None
+    unit: Literal["beat", "window", "record"] | None = None
+    leads: Sequence[str] | None = None
+    rate: float | None = None
+    band: Sequence[float] | None = None
+    window: float | None = None
+    annotations: str = "atr"
+    group: str | None = None
+    by: str | None = None
+    split: Literal["auto", "groups", "random"] = "auto"
+    folds: int = 5
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, choices in CHOICES.items():
+            if (value := getattr(self, name)) not in (*choices, None):
+                raise SortalError(f"--{name} is {value!r}; choose from {', '.join(choices)}.")
+        if self.rate is not None and not 1 <= self.rate <= 50_000:
+            raise SortalError(f"--rate is {self.rate}; it must be from 1 to 50,000 Hz.")
+        if self.window is not None and not 0.1 <= self.window <= 300:
+            raise SortalError(f"--window is {self.window}; it must be from 0.1 to 300 seconds.")
+        if self.band and not (len(self.band) == 2 and 0 <= self.band[0] < self.band[1]):
+            raise SortalError("--band takes a lower and a higher frequency, such as 0.5,40.")
+        if not self.annotations.isalnum():
+            raise SortalError("--annotations takes a file suffix, such as atr.")
+        if self.overlap and not self.tile:
+            raise SortalError("--overlap needs --tile.")
+        if self.folds < 2:
+            raise SortalError(f"--folds is {self.folds}; it must be 2 or more.")
+        if self.seed < 0:
+            raise SortalError(f"--seed is {self.seed}; it must be 0 or more.")

@@ -1,0 +1,109 @@
+"""A convolution-kernel transform for signals, after MiniRocket (Dempster et al. 2021), in ONNX.
+
+Each feature is the share of steps at which one of 84 fixed kernels, at one dilation, exceeds one
+threshold. Departures from the paper: every convolution is padded, so that any length is taken;
+and thresholds are quantiles over several signals rather than one.
+"""
+
+from itertools import combinations
+
+import numpy as np
+
+from sortal.core.features.extractor import finish_features
+from sortal.core.model.graph import Graph
+from sortal.domains.ecg.beats import RHYTHM_COLUMNS
+
+TAPS = 9
+KERNELS = np.array(
+    [[2 if tap in high else -1 for tap in range(TAPS)] for high in combinations(range(TAPS), 3)],
+    dtype=np.float32,
+)
+_MOST_DILATIONS = 16
+_LEAST_STEPS = 4000
+"""A long signal's shares are taken from about this many steps."""
+_GOLDEN_STEP = (5**0.5 - 1) / 2
+CONTEXT_FEATURES = 1024
+
+
+def kernel_graph(
+    signals: list[np.ndarray], contexts: np.ndarray | None, features: int, seed: int
+) -> tuple[bytes, tuple[int, ...]]:
+    """The graph, scaled to suit these signals, and the widths of its blocks of features."""
+    random = np.random.default_rng(seed)
+    channels, steps = len(signals[0]), int(np.median([signal.shape[1] for signal in signals]))
+    joined = np.concatenate([signal[:, :2000] for signal in signals], axis=1)
+    mean, deviation = joined.mean(axis=1, keepdims=True), joined.std(axis=1, keepdims=True) + 1e-30
+
+    graph = Graph()
+    given = graph.input("signal", np.float32, ["batch", channels, "steps"])
+    scaled = graph("Div", graph("Sub", given, mean), deviation)
+    per_kernel = max(1, features // len(KERNELS))
+    spread = np.geomspace(1, max(1, (steps - 1) / (TAPS - 1)), min(per_kernel, _MOST_DILATIONS))
+    dilations = spread.astype(int)[np.arange(per_kernel) % len(spread)]
+    shares = (np.arange(1, per_kernel * len(KERNELS) + 1) * _GOLDEN_STEP % 1).reshape(
+        per_kernel, -1
+    )
+
+    blocks, stride = [], min(signal.shape[1] for signal in signals) // _LEAST_STEPS
+    for index, dilation in enumerate(np.unique(dilations).tolist()):
+        weights = KERNELS[:, None, :] * _channel_choices(channels, random)[:, :, None]
+        chosen = random.permutation(len(signals))[: max(2, 3000 // steps)]
+        responses = np.hstack(
+            [_respond((signals[i] - mean) / deviation, weights, dilation) for i in chosen]
+        )
+        responses.sort(axis=1)
+        # Strides differ, so that no one period in the signal can keep step with them all.
+        strides = [stride + index % 4 if stride > 1 else 1]
+        convolved = graph(
+            "Conv", scaled, weights, dilations=[dilation], pads=[4 * dilation] * 2, strides=strides
+        )
+        for levels in shares[dilations == dilation]:
+            thresholds = responses[
+                np.arange(len(KERNELS)), (levels * responses.shape[1]).astype(int)
+            ]
+            # The nudge keeps a flat stretch, where all responses tie, from flickering.
+            above = graph("Greater", convolved, thresholds[:, None] + np.float32(1e-3))
+            share = graph("ReduceMean", graph.cast(above, np.float32), [2], keepdims=0)
+            # Near-equal means make the angle between two rows follow their distance.
+            blocks.append(graph("Add", share, levels - 0.85))
+    widths = [len(blocks) * len(KERNELS)]
+    if contexts is not None:
+        blocks.append(_expand_context(graph, contexts, random))
+        widths.append(CONTEXT_FEATURES)
+    return finish_features(graph, graph("Concat", *blocks, axis=1), sum(widths)), tuple(widths)
+
+
+def _channel_choices(channels: int, random: np.random.Generator) -> np.ndarray:
+    """For each kernel, the few channels that it sums."""
+    counts = (2 ** random.uniform(0, np.log2(min(channels, TAPS) + 1), len(KERNELS))).astype(int)
+    ranks = random.random((len(KERNELS), channels)).argsort(axis=1)
+    return (ranks < counts[:, None]).astype(np.float32)
+
+
+def _respond(signal: np.ndarray, weights: np.ndarray, dilation: int) -> np.ndarray:
+    """What the graph's convolution gives, at a bounded number of steps."""
+    padded = np.pad(signal, ((0, 0), (4 * dilation,) * 2))
+    steps = np.arange(0, signal.shape[1], 1 + signal.shape[1] // 2000)
+    windows = padded[:, dilation * np.arange(TAPS)[:, None] + steps]
+    return np.asarray(weights.reshape(len(weights), -1) @ windows.reshape(-1, len(steps)))
+
+
+def _expand_context(graph: Graph, contexts: np.ndarray, random: np.random.Generator) -> str:
+    """Soft thresholds on a beat's context, so that a linear head can say 'early and wide'."""
+    given = graph.input("context", np.float32, ["batch", contexts.shape[1]])
+    columns = np.arange(contexts.shape[1])[:, None]
+
+    def soft_thresholds(allowed: np.ndarray, sharpness: float) -> str:
+        """Each is of a random mix of up to four of the allowed columns."""
+        shape = len(columns), CONTEXT_FEATURES // 2
+        ranks = (random.random(shape) + ~allowed).argsort(axis=0).argsort(axis=0)
+        mixes = random.normal(size=shape) * (ranks < random.integers(1, 5, shape[1]))
+        mixes /= contexts.std(axis=0)[:, None] + 1e-6
+        mixes *= sharpness / ((contexts @ mixes).std(axis=0) + 1e-6)
+        cuts = random.uniform(*np.quantile(contexts @ mixes, [0.01, 0.99], axis=0))
+        return graph("Sigmoid", graph("Sub", graph("MatMul", given, mixes), cuts))
+
+    timing, shape = (
+        soft_thresholds(side, 4) for side in (columns < RHYTHM_COLUMNS, columns >= RHYTHM_COLUMNS)
+    )
+    return graph("Concat", soft_thresholds(columns >= 0, 3), graph("Mul", timing, shape), axis=1)

@@ -1,0 +1,65 @@
+"""Surveying signals with the kernel transform. It is faster than reading a cache would be."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sortal.core.data.dataset import Dataset, Example
+from sortal.core.data.sources import digest
+from sortal.core.errors import UnreadableError
+from sortal.core.features.feature_set import ExampleInfo, FeatureSet, require_readable
+from sortal.core.features.kernel_transform import kernel_graph
+from sortal.core.model.runtime import open_session, run_feeds
+from sortal.core.model.signal_specs import SignalSpec, spec_for_signals
+from sortal.core.workers import batches, parallel_map, progress
+
+_EMBEDDING_WIDTH = 256
+_SCALING_SIGNALS = 2000
+
+
+@dataclass(frozen=True)
+class SignalFeatures:
+    feature_set: FeatureSet
+    spec: SignalSpec
+    graph: bytes
+    blocks: tuple[int, ...]
+
+
+def signal_info(spec: SignalSpec, example: Example) -> ExampleInfo:
+    samples = spec.signal(example).samples
+    return ExampleInfo(digest(samples), {"length": samples.shape[1]}, samples)
+
+
+def extract_signal_features(dataset: Dataset, features: int, seed: int = 0) -> SignalFeatures:
+    spec = spec_for_signals(dataset)
+    infos, unreadable = {}, []
+    for row, example in enumerate(dataset.examples):
+        try:
+            infos[row] = signal_info(spec, example)
+        except UnreadableError as error:
+            unreadable.append((example, str(error)))
+    readable = dataset.take(infos)
+    require_readable(FeatureSet(readable, list(infos.values()), np.empty(0), slice(0), unreadable))
+
+    # The scales and thresholds use no label, and nothing of a given test part.
+    pool = np.flatnonzero((readable.parts != readable.scored_part) | (not readable.scored_part))
+    sample = [
+        spec.signal(readable.examples[row])
+        for row in np.random.default_rng(seed).permutation(pool)[:_SCALING_SIGNALS]
+    ]
+    contexts = None if sample[0].context is None else np.array([one.context for one in sample])
+    graph, blocks = kernel_graph([one.samples for one in sample[:200]], contexts, features, seed)
+
+    session = open_session(graph)
+    table = np.empty((len(readable), sum(blocks)), dtype=np.float16)
+
+    def transform(rows: list[int]) -> None:
+        outputs = run_feeds(session, [spec.read(readable.examples[r]) for r in rows], ["features"])
+        table[rows] = [one["features"] for one in outputs]
+
+    chunks = list(batches(range(len(readable)), spec.batch))
+    for _ in progress(parallel_map(transform, chunks), "Transforming signals", len(chunks)):
+        pass
+    embedding = slice(0, blocks[0], max(1, blocks[0] // _EMBEDDING_WIDTH))
+    feature_set = FeatureSet(readable, list(infos.values()), table, embedding, unreadable)
+    return SignalFeatures(feature_set, spec, graph, blocks)

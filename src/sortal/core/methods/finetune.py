@@ -1,0 +1,59 @@
+"""Fine-tuning any timm backbone."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sortal.core.data.dataset import Dataset
+from sortal.core.methods.backbones import ALIASES, warn_of_licence
+from sortal.core.methods.base import Workspace, setting
+from sortal.core.methods.network_inputs import NetworkInputs, picture_inputs
+from sortal.core.methods.neural import NetworkLearner, NetworkMethod
+from sortal.core.scoring.splits import Subset
+
+
+@dataclass(frozen=True, kw_only=True)
+class FineTune(NetworkMethod):
+    backbone: str = setting("vit_small_patch14_dinov2.lvd142m", "a timm name, or mobile")
+    size: int | None = setting(None, "pixels a side; by default the backbone's own", least=28)
+    blocks: int | None = setting(6, "how many of the last to train; none trains all", least=1)
+    head_speed: float = setting(10.0, "the head's rate, as a multiple of rate")
+
+    def _described(self) -> dict[str, Any]:
+        from sortal.networks.pretrained import describe_backbone
+
+        described = describe_backbone(ALIASES.get(self.backbone, self.backbone))
+        return described | {"size": self.size or described["size"]}
+
+    def inputs(self, dataset: Dataset, workspace: Workspace) -> NetworkInputs:
+        from sortal.core.features.weights import timm_weights
+
+        described = self._described()
+        warn_of_licence(described["name"], described["licence"])
+        # Missing weights should show before the pictures are read.
+        timm_weights(described["repository"], described["licence"]).path(workspace.weights)
+        inputs = picture_inputs(dataset, workspace, [described["size"]])
+        name = f"{described['name']} at {described['size']} px, fine-tuned"
+        return replace(inputs, backbone=name, licence=described["licence"])
+
+    def network(self, learner: NetworkLearner, subset: Subset) -> Any:
+        from sortal.networks.pretrained import Backbone
+        from sortal.networks.training.timm_export import start_from_probe
+
+        described = self._described()
+        backbone = Backbone(described["name"], described["size"], learner.workspace.weights)
+        if self.blocks is not None:
+            backbone.freeze_all_but(self.blocks)
+        return start_from_probe(backbone, learner.tables, subset, self)
+
+
+FINETUNE = FineTune(
+    epochs=6,
+    batch=16,
+    optimiser="adamw",
+    rate=4e-5,
+    weight_decay=0.05,
+    schedule="cosine",
+    label_smoothing=0.05,
+    augment=("crop", "rotate", "flip", "contrast"),
+    keep="last",
+)

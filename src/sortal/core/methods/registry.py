@@ -1,0 +1,85 @@
+"""Every method, by name."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from sortal.core.data.dataset import Kind
+from sortal.core.errors import SortalError
+from sortal.core.methods import frozen_branches, papers, small_cnns
+from sortal.core.methods.base import Method
+from sortal.core.methods.best import Best
+from sortal.core.methods.finetune import FINETUNE
+from sortal.core.methods.kernels import Kernels
+from sortal.core.methods.probe import Probe
+from sortal.core.settings import with_settings
+from sortal.domains.forensics.traces_method import TRACES
+
+
+class MethodEntry(NamedTuple):
+    method: Method
+    paper: papers.Paper
+    about: str
+
+
+METHODS = {
+    "probe": MethodEntry(Probe(), papers.DINOV2, "frozen pretrained features and a linear head"),
+    "kernels": MethodEntry(
+        Kernels(), papers.MINIROCKET, "fixed convolution kernels and a linear head"
+    ),
+    "best": MethodEntry(
+        Best(), papers.DINOV2, "--effort best: the default, blended with costlier features"
+    ),
+    "finetune": MethodEntry(FINETUNE, papers.DINOV2, "a pretrained backbone, trained further"),
+    "traces": MethodEntry(
+        TRACES, papers.MANIPULATION, "constrained convolution and forensic cues, at full resolution"
+    ),
+    "bayar-resnet": MethodEntry(
+        frozen_branches.BAYAR_RESNET,
+        papers.MANIPULATION,
+        "constrained convolution with attention, beside a frozen ResNet-50",
+    ),
+    "bayar-efficientnet": MethodEntry(
+        frozen_branches.BAYAR_EFFICIENTNET,
+        papers.MANIPULATION,
+        "constrained convolution with attention, beside a frozen EfficientNet-B0",
+    ),
+    "bayar": MethodEntry(
+        frozen_branches.BAYAR, papers.MANIPULATION, "constrained convolution with attention, alone"
+    ),
+    "ela-efficientnet": MethodEntry(
+        frozen_branches.ELA_EFFICIENTNET,
+        papers.MANIPULATION,
+        "error levels into a frozen EfficientNet-B0",
+    ),
+    "hybrid": MethodEntry(
+        frozen_branches.Hybrid(), papers.AGGREGATION, "aggregated vectors of frozen backbones"
+    ),
+    "alexnet": MethodEntry(small_cnns.ALEXNET, papers.AGGREGATION, "AlexNet, trained from scratch"),
+    "small-cnn": MethodEntry(small_cnns.SMALL_CNN, papers.AGGREGATION, "a three-block CNN"),
+    "dropout-cnn": MethodEntry(
+        small_cnns.DROPOUT_CNN, papers.DROPOUT, "a small CNN with dropout and ELU"
+    ),
+    "pooling-cnn": MethodEntry(
+        small_cnns.POOLING_CNN, papers.POOLING, "a small CNN with half-Gaussian or other pooling"
+    ),
+    "del": MethodEntry(small_cnns.DEL, papers.EARPRINT, "the deep earprint learning network"),
+}
+DEFAULT_METHODS: dict[Kind, str] = {"picture": "probe", "signal": "kernels"}
+
+
+def entry_for(name: str) -> MethodEntry:
+    if name not in METHODS:
+        raise SortalError(f"There is no method {name!r}. Choose from {', '.join(METHODS)}.")
+    return METHODS[name]
+
+
+def choose_method(given: Any, settings: Mapping[str, Any], kind: Kind) -> tuple[str, Method]:
+    """From a name, a torch module or None: the method's name and its checked settings."""
+    if hasattr(given, "state_dict"):
+        return type(given).__name__, with_settings(small_cnns.OwnModule(module=given), settings)
+    name = str(given or DEFAULT_METHODS[kind])
+    method = entry_for(name).method
+    if kind not in method.kinds:
+        suitable = ", ".join(other for other, one in METHODS.items() if kind in one.method.kinds)
+        raise SortalError(f"Method {name} does not take {kind}s. Choose from {suitable}.")
+    return name, with_settings(method, settings)

@@ -1,0 +1,92 @@
+"""Whether the inputs that a model meets still resemble those that it learnt from."""
+
+import math
+from collections import Counter, deque
+from typing import Any
+
+from sortal.core.model.card import Card
+
+LEAST_ANSWERS = 30
+_UNFAMILIAR_LIMIT, _CONFIDENCE_DROP, _MIX_LIMIT = 0.10, 0.10, 0.25
+
+
+class Drift:
+    """Running totals over all answers, or over the latest `window`."""
+
+    def __init__(self, card: Card, window: int | None = None) -> None:
+        self._card, self._window = card, window
+        self._latest: deque[tuple[str, float, bool]] = deque()
+        self._labels: Counter[str] = Counter()
+        self.answers, self._confidence, self._unfamiliar = 0, 0.0, 0
+
+    def add(self, answer: dict[str, Any]) -> None:
+        """Take an answer in its JSON form."""
+        if answer["error"] is None:
+            entry = answer["label"], answer["confidence"], answer["familiar"]
+            self._count(*entry, sign=1)
+            if self._window is not None:
+                self._latest.append(entry)
+                if len(self._latest) > self._window:
+                    self._count(*self._latest.popleft(), sign=-1)
+
+    def _count(self, label: str, confidence: float, familiar: bool, sign: int) -> None:
+        self.answers += sign
+        self._confidence += sign * confidence
+        self._unfamiliar += sign * (not familiar)
+        for name in label.split(";") if self._card.multi_label else [label]:
+            self._labels[name] += sign
+
+    def report(self) -> dict[str, Any]:
+        """Each figure now and in training, and what to do."""
+        size, training = max(self.answers, 1), self._card.training
+        unfamiliar, confidence = self._unfamiliar / size, self._confidence / size
+        mix = {
+            name: {"now": self._labels[name] / size, "training": share}
+            for name, share in training["class_shares"].items()
+        }
+        # Each limit is widened by what chance alone gives a sample of this size.
+        noise = 0.6 / math.sqrt(size)
+        shift = sum(abs(one["now"] - one["training"]) for one in mix.values()) / 2
+        mix_noise = sum(math.sqrt(one["training"] / size) for one in mix.values()) / 2
+        causes = []
+        if unfamiliar > _UNFAMILIAR_LIMIT + noise:
+            causes.append(f"{unfamiliar:.0%} of the inputs are unlike the training data")
+        if confidence < training["mean_confidence"] - _CONFIDENCE_DROP - noise:
+            causes.append("the model is much less sure than in training")
+
+        if self.answers < LEAST_ANSWERS:
+            advice = f"Drift is judged from {LEAST_ANSWERS} answers on."
+        elif causes:
+            advice = f"Retrain: {' and '.join(causes)}. Label some of the new inputs and add them."
+        elif shift > _MIX_LIMIT + mix_noise:
+            advice = (
+                "The inputs look familiar, but the mix of classes has changed. "
+                "If you did not expect that, check some answers, and retrain if they are wrong."
+            )
+        else:
+            advice = "No need to retrain: the inputs resemble the training data."
+        return {
+            "answers": self.answers,
+            "unfamiliar_share": {"now": unfamiliar, "training": self._card.false_alarm_rate},
+            "mean_confidence": {"now": confidence, "training": training["mean_confidence"]},
+            "class_mix": mix,
+            "retrain": bool(causes) and self.answers >= LEAST_ANSWERS,
+            "advice": advice,
+        }
+
+    def summary(self) -> str:
+        report = self.report()
+
+        def versus(figure: dict[str, float]) -> str:
+            return f"{figure['now']:.0%} ({figure['training']:.0%})"
+
+        moved = sorted(
+            report["class_mix"].items(), key=lambda pair: -abs(pair[1]["now"] - pair[1]["training"])
+        )
+        mix = ", ".join(f"{name} {versus(shares)}" for name, shares in moved[:6])
+        return (
+            f"{self.answers:,} answers, with training's figures in brackets: unfamiliar "
+            f"{versus(report['unfamiliar_share'])}, "
+            f"mean confidence {versus(report['mean_confidence'])}.\n"
+            f"Class mix: {mix}{', ...' if len(moved) > 6 else '.'}\n{report['advice']}"
+        )

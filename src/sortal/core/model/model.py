@@ -1,0 +1,203 @@
+"""Loading a model file and predicting with it."""
+
+import copy
+import json
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import astuple, replace
+from functools import partial
+from itertools import tee
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sortal.core.cluster import spread
+from sortal.core.data.dataset import LABEL_SEPARATOR, Example
+from sortal.core.data.sources import read_bytes
+from sortal.core.data.tiles import Tiling
+from sortal.core.data.video import is_video
+from sortal.core.errors import SortalError, UnreadableError, some
+from sortal.core.model.card import FORMAT_VERSION, METADATA_KEY, Card
+from sortal.core.model.explanations import Explanation, evidence_heat, occlusion_heat
+from sortal.core.model.predictions import Prediction, Predictions
+from sortal.core.model.runtime import Feeds, Outputs, open_session, run_examples, run_feeds
+from sortal.core.model.specs import PictureSpec
+from sortal.core.workers import batches, parallel_map
+
+MODEL_FILE = "model.onnx"
+ANSWER_OUTPUTS = ("probabilities", "familiarity")
+
+
+class Model:
+    """A trained classifier. One object may serve many threads."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        """Open a model file, or the one in a run's folder."""
+        self.path = Path(path).expanduser()
+        if self.path.is_dir():
+            self.path /= MODEL_FILE
+        try:
+            serialized = read_bytes(self.path)
+        except UnreadableError as error:
+            raise SortalError(f"Cannot open the model {self.path}: {error}.") from error
+        try:
+            self._session = open_session(serialized)
+        except Exception as error:  # ONNX Runtime's errors share no narrower base class.
+            raise SortalError(f"{self.path} {_why_not_loadable(serialized, error)}") from error
+        self.card = _read_card(self._session.get_modelmeta().custom_metadata_map, self.path)
+        self.outputs = [output.name for output in self._session.get_outputs()]
+        self.input_shapes = {one.name: one.shape for one in self._session.get_inputs()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the file anew."""
+        return Model, (self.path.absolute(),), {"card": self.card}
+
+    def __copy__(self) -> "Model":
+        twin = object.__new__(Model)
+        twin.__dict__.update(self.__dict__)
+        return twin
+
+    def __repr__(self) -> str:
+        return f"Model({str(self.path)!r}, {self.card.method}, {len(self.classes)} classes)"
+
+    @property
+    def classes(self) -> list[str]:
+        return self.card.classes
+
+    def predict(self, inputs: Any, **reading: Any) -> Predictions:
+        """Classify paths, folders, PIL images or arrays: one of them, or many. See `reading`."""
+        return Predictions(list(self.stream(inputs, **reading)), self.classes)
+
+    def stream(self, inputs: Any, **reading: Any) -> Iterator[Prediction]:
+        """Like `predict`, an answer at a time, in flat memory."""
+        model = self.reading(inputs, **reading)
+        for example, outputs in model.run_all(model.card.input.examples(inputs)):
+            yield model.answer(example, outputs)
+
+    def reading(
+        self,
+        inputs: Any,
+        *,
+        tile: int | None = None,
+        overlap: float | None = None,
+        fps: float | None = None,
+    ) -> "Model":
+        """This model, with other tiles (0 for none), or taking `fps` frames a second of video."""
+        spec = self.card.input
+        if fps is None and any(
+            map(is_video, inputs if isinstance(inputs, list | tuple) else [inputs])
+        ):
+            fps = 1.0 if spec.kind == "picture" else None
+        if (tile, overlap, fps) == (None, None, None):
+            return self
+        if not isinstance(spec, PictureSpec):
+            raise SortalError("--tile, --overlap and --fps are for models of pictures.")
+        if fps is not None and not 0 < fps <= 1000:
+            raise SortalError(f"--fps is {fps}; give a number of frames a second, up to 1,000.")
+        own_tile, own_overlap = astuple(spec.cutting) if spec.cutting else (0, 0.0)
+        tile, overlap = (
+            own_tile if tile is None else tile,
+            own_overlap if overlap is None else overlap,
+        )
+        model, tiling = copy.copy(self), Tiling(tile, overlap) if tile else None
+        model.card = replace(self.card, input=replace(spec, cutting=tiling, frames_per_second=fps))
+        return model
+
+    def explain(self, inputs: Any, label: str | None = None) -> list[Explanation]:
+        """For each input, its answer and a heat map of what speaks for it, or for `label`."""
+        return list(self.explanations(self.card.input.examples(inputs), label))
+
+    def explanations(self, examples: Iterable[Example], label: str | None) -> Iterator[Explanation]:
+        self.require_class(label)
+        return parallel_map(lambda example: self.explain_one(example, label), examples)
+
+    def require_class(self, label: str | None) -> None:
+        if label is not None and label not in self.classes:
+            raise SortalError(f"The label is {label!r}; choose from {some(self.classes, 12)}.")
+
+    def explain_one(self, example: Example, label: str | None = None) -> Explanation:
+        try:
+            feeds, shown = self.card.input.read_to_show(example)
+        except UnreadableError as error:
+            return Explanation(self.answer(example, error))
+        has_evidence = "evidence" in self.outputs
+        outputs = self.run(feeds, [*ANSWER_OUTPUTS, *["evidence"] * has_evidence])
+        prediction, multi_label = self.answer(example, outputs), self.card.multi_label
+        label = label or max(prediction.labels, key=prediction.probabilities.__getitem__)
+        index = self.classes.index(label)
+        if has_evidence:
+            heat = evidence_heat(outputs["evidence"], index, multi_label=multi_label)
+        else:
+            heat = occlusion_heat(
+                lambda one: self.run(one)["probabilities"], feeds, index, multi_label
+            )
+        return Explanation(prediction, label, heat, shown)
+
+    def run_all(
+        self, examples: Iterable[Example], names: Sequence[str] = ANSWER_OUTPUTS
+    ) -> Iterator[tuple[Example, Outputs | UnreadableError]]:
+        """Each example with the graph's outputs for it, or the reason why there are none."""
+
+        sent, to_send = tee(batches(examples, self.card.input.batch))
+        for outputs, batch in zip(
+            spread(partial(self.run_together, names=names), to_send), sent, strict=True
+        ):
+            yield from zip(batch, outputs, strict=True)
+
+    def run_together(
+        self, examples: list[Example], names: Sequence[str]
+    ) -> list[Outputs | UnreadableError]:
+        return run_examples(self._session, self.card.input.read, examples, names)
+
+    def run(self, feeds: Feeds, names: Sequence[str] = ANSWER_OUTPUTS) -> Outputs:
+        """The graph's outputs for one input, without their leading axis."""
+        return run_feeds(self._session, [feeds], names)[0]
+
+    def answer(self, example: Example, outputs: Outputs | UnreadableError) -> Prediction:
+        details = {name: example.columns.get(name) for name in self.card.input.details}
+        if isinstance(outputs, UnreadableError):
+            return Prediction(example.name, error=str(outputs), details=details)
+        probabilities = outputs["probabilities"]
+        chosen, confidence = self.card.decide(probabilities[None])
+        labels = tuple(self.classes[index] for index in np.flatnonzero(chosen))
+        return Prediction(
+            path=example.name,
+            label=LABEL_SEPARATOR.join(labels),
+            confidence=float(confidence[0]),
+            familiar=bool(outputs["familiarity"] >= self.card.familiar_from),
+            labels=labels,
+            details=details,
+            probabilities=dict(zip(self.classes, probabilities.tolist(), strict=True)),
+        )
+
+
+def _why_not_loadable(serialized: bytes, error: Exception) -> str:
+    remedy = f"Give the {MODEL_FILE} that `sortal train` wrote."
+    if serialized.startswith((b"\x80", b"PK\3\4")):
+        return f"is a pickle or a checkpoint, which Sortal never loads. {remedy}"
+    if serialized.startswith(b"SQLite format 3"):
+        return "is a gallery, not a model. Use it with `sortal identify`."
+    if b"\x12\x06sortal" not in serialized[:16]:  # The producer's name opens the file.
+        return f"is not a Sortal model. {remedy}"
+    if "protobuf" in str(error).lower() or METADATA_KEY.encode() + b"\x12" not in serialized:
+        return "is cut off or damaged. Copy it again from where it was trained."
+    return "is damaged, or needs a newer Sortal and ONNX Runtime. Upgrade, or copy it again."
+
+
+def _read_card(metadata: dict[str, str], path: Path) -> Card:
+    if METADATA_KEY not in metadata:
+        raise SortalError(
+            f"{path} is an ONNX file that Sortal did not write: it names no classes. "
+            f"Give the {MODEL_FILE} that `sortal train` wrote."
+        )
+    try:
+        stored = json.loads(metadata[METADATA_KEY])
+        if stored["format_version"] > FORMAT_VERSION:
+            raise SortalError(
+                f"{path} has format version {stored['format_version']}, newer than this Sortal "
+                f"reads ({FORMAT_VERSION}). Upgrade Sortal."
+            )
+        return Card.from_json(stored)
+    except (ValueError, KeyError, TypeError) as error:
+        raise SortalError(f"{path} has damaged metadata ({error!r}). Copy it again.") from error

@@ -1,0 +1,104 @@
+"""A run in a few lines that need no training to read."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sortal.core.audit.findings import ADVICE
+from sortal.core.errors import count
+from sortal.core.runs.records import RunRecord, Scored
+from sortal.core.scoring.pixels import PIXEL_METRICS
+
+_NOTABLE_CHANGE = 0.01
+_MOST_LISTED = 8
+
+
+def score_lines(record: RunRecord) -> list[str]:
+    """The headline, then what a reader needs to judge it."""
+    scored = record.scored
+    if scored is None:
+        return []
+    overall = scored.metrics.overall
+    balanced = overall["balanced_accuracy"].value
+    lines = [*_headline(record, scored)]
+    lines.append(
+        f"Always answering the commonest class would score {scored.metrics.majority_baseline:.1%}. "
+        f"Balanced accuracy, where classes count alike, is {balanced:.1%}."
+    )
+    if overall["accuracy"].low <= scored.metrics.majority_baseline:
+        lines[-1] += " This score does not show that the model beats that answer."
+    if scored.multi_label:
+        lines.append(
+            "An answer counts as right only if all its labels are. "
+            f"Mean F1 over the labels is {overall['macro_f1'].value:.1%}."
+        )
+    lines += _weakest_class(scored)
+    if record.card and not scored.multi_label:
+        for name, cut in record.card.thresholds.items():
+            each, index = scored.metrics.per_class, scored.classes.index(name)
+            lines.append(
+                f"{name} is answered from a probability of {cut:.3g}: that found "
+                f"{each['recall'][index].value:.1%} of them, with false alarms on "
+                f"{each['false_positive_rate'][index].value:.1%} of the rest."
+            )
+    if record.pixels:
+        shown = ", ".join(
+            f"{PIXEL_METRICS[name]} {one.value:.3f}" for name, one in record.pixels.items()
+        )
+        lines.append(f"Finding the masks' pixels, on average over pictures: {shown}.")
+    if record.by:
+        ranked = sorted(record.accuracy_by.items(), key=lambda pair: pair[1].value)
+        shown = ", ".join(f"{name} {score.value:.1%}" for name, score in ranked[:_MOST_LISTED])
+        more = ", ..." if len(ranked) > _MOST_LISTED else "."
+        lines.append(f"By {record.provenance['options']['by']}, lowest first: {shown}{more}")
+    return lines
+
+
+def _headline(record: RunRecord, scored: Scored) -> Iterator[str]:
+    accuracy, clean = scored.metrics.overall["accuracy"], record.without_leaks
+    how = f"Measured {'by' if 'cross-validation' in record.protocol else 'on'} {record.protocol}."
+    leaked = 0 if record.leaks is None else int(record.leaks.sum())
+    seen = f"{count(leaked, record.feature_set.dataset.kind)} with a copy or subject in training"
+    if clean is not None and accuracy.value - clean.value >= _NOTABLE_CHANGE:
+        yield f"Accuracy {clean}"
+        yield how
+        yield f"That leaves out {seen}; with them, the given split claims {accuracy.value:.1%}."
+        return
+    yield f"Accuracy {accuracy}"
+    yield how
+    if clean is not None:
+        yield f"Without the {seen}, it is {clean.value:.1%}."
+    elif leaked:
+        yield f"The score is leaky: it is of {seen}. Use --split groups for an honest one."
+    if record.random_split and record.random_split.value - accuracy.value >= _NOTABLE_CHANGE:
+        yield (
+            f"A random split would have claimed {record.random_split.value:.1%}, "
+            "by scoring what the model had all but seen."
+        )
+
+
+def _weakest_class(scored: Scored) -> Iterator[str]:
+    recalls = [estimate.value for estimate in scored.metrics.per_class["recall"]]
+    weakest = int(np.nanargmin(recalls))
+    if recalls[weakest] == 1:
+        yield "There is no weakest class: every scored example of each was found."
+        return
+    support = scored.metrics.support[weakest]
+    line = f"Weakest class: {scored.classes[weakest]}, "
+    line += f"{recalls[weakest] * support:,.0f} of {support:,} found"
+    missed = scored.truth[:, weakest] & ~scored.answers.chosen[:, weakest]
+    if len(scored.classes) > 2 and not scored.multi_label:
+        rival = scored.answers.chosen[missed].sum(axis=0).argmax()
+        line += f"; most often taken for {scored.classes[rival]}"
+    yield line + "."
+
+
+def audit_lines(record: RunRecord) -> list[str]:
+    """Counts of findings, with those that bear on the score spelt out."""
+    found = record.findings
+    counts = ", ".join(f"{ADVICE[check][0].lower()} {len(all_)}" for check, all_ in found.items())
+    lines = [f"Audit: {counts}." if found else "Audit: nothing found."]
+    lines += [f"Shortcut: {one.detail}" for one in found.get("shortcut", [])]
+    lines += [f"Look-alikes: {one.detail}" for one in found.get("look_alikes", [])[:1]]
+    lines += [f"Leak: {one.detail}." for one in found.get("group_across_splits", [])[:2]]
+    return lines

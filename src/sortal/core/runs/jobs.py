@@ -1,0 +1,278 @@
+"""Train, evaluate and audit, from a Dataset to a Record."""
+
+import platform
+from collections import defaultdict
+from dataclasses import asdict, replace
+from typing import Any
+
+import numpy as np
+import onnxruntime
+import PIL
+
+from sortal.core.audit.checks import Audit, run_checks
+from sortal.core.audit.findings import Finding
+from sortal.core.audit.subjects import require_column, values_of
+from sortal.core.audit.wrong_labels import find_wrong_labels
+from sortal.core.data.dataset import Dataset, natural_order
+from sortal.core.data.labels import require_classes, respell
+from sortal.core.data.options import DataOptions
+from sortal.core.data.sources import Unavailable
+from sortal.core.errors import SortalError, count, some
+from sortal.core.features.feature_set import FeatureSet
+from sortal.core.methods.base import Fit, Learner, Method, Workspace
+from sortal.core.methods.registry import choose_method
+from sortal.core.model.model import Model
+from sortal.core.runs.classifier import Answers, Screening, fit_classifier, model_file
+from sortal.core.runs.model_outputs import extract_with_model
+from sortal.core.runs.plan import Plan, make_plan, random_twin
+from sortal.core.runs.protocol import learning_curve, score_plan
+from sortal.core.runs.records import RunRecord, Scored
+from sortal.core.scoring.calibration import calibrate
+from sortal.core.scoring.intervals import Estimate
+from sortal.core.scoring.metrics import share_of
+from sortal.core.scoring.pixels import PIXEL_METRICS
+from sortal.core.scoring.splits import Subset
+from sortal.core.settings import settings_of
+from sortal.core.workers import blas_threads
+from sortal.version import __version__
+
+
+def train_job(
+    dataset: Dataset,
+    options: DataOptions,
+    named_method: tuple[str, Method],
+    screening: Screening | None,
+    workspace: Workspace,
+) -> tuple[RunRecord, bytes]:
+    """The record and the model file."""
+    dataset = labelled_only(dataset, options)
+    require_classes(dataset)
+    if screening is not None:
+        screening.check(dataset.classes, dataset.multi_label)
+    learner = named_method[1].prepare(dataset, workspace)
+    require_classes(learner.feature_set.dataset)  # A class may have had only unreadable files.
+    return train_learner(learner, named_method, options, screening)
+
+
+def train_learner(
+    learner: Learner,
+    named_method: tuple[str, Method],
+    options: DataOptions,
+    screening: Screening | None,
+    settled: tuple[Audit, Plan] | None = None,
+) -> tuple[RunRecord, bytes]:
+    """`settled` is an audit and a plan to keep to, as after a search."""
+    (name, method), feature_set = named_method, learner.feature_set
+
+    with blas_threads():
+        audit = settled[0] if settled else run_checks(feature_set, options.group)
+        by = values_of(feature_set, options.by, "--by") if options.by else None
+        plan = (
+            settled[1]
+            if settled
+            else make_plan(feature_set.dataset, audit, options, costly=learner.costly)
+        )
+        outcome = score_plan(learner, plan, screening)
+        scored, shipped = outcome.scored, outcome.last
+        if plan.refits:
+            shipped = fit_classifier(learner, plan.subset, plan.classes, screening)
+        twin = random_twin(feature_set.dataset, audit, options, plan)
+        random_split = score_plan(learner, twin, screening).scored.accuracy() if twin else None
+        curve = [] if learner.costly else learning_curve(learner, plan, scored)
+
+    rows, probabilities = scored.rows, scored.answers.probabilities
+    if not plan.refits:  # Training rows are judged by the scores that calibration used.
+        rows = np.r_[rows, shipped.subset.rows[shipped.fit.held_out]]
+        inner = shipped.calibration.probabilities(shipped.fit.held_out_scores)
+        probabilities = np.r_[probabilities, inner]
+    serialized, card = model_file(shipped, learner, name, plan.classes)
+    leaks = audit.leaks[scored.rows]
+    record = RunRecord(
+        command="train",
+        feature_set=feature_set,
+        audit=audit,
+        notes=[
+            *feature_set.dataset.notes,
+            *_class_notes(feature_set.dataset, scored),
+            *shipped.fit.notes,
+        ],
+        provenance=provenance(feature_set, options)
+        | {"settings": settings_of(method), "screening": screening and screening._asdict()},
+        label_findings=_suspects(feature_set, plan.classes, plan.subset.take(rows), probabilities),
+        protocol=plan.protocol,
+        scored=scored,
+        card=card,
+        choices=shipped.fit.choices,
+        embeddings=_embeddings(shipped.fit, feature_set) if learner.costly else None,
+        history=shipped.fit.history,
+        leaks=leaks if plan.is_given and leaks.any() else None,
+        random_split=random_split,
+        by=_positions(by, scored),
+        learning_curve=curve,
+    )
+    return record, serialized
+
+
+def _embeddings(fit: Fit, feature_set: FeatureSet) -> np.ndarray | None:
+    """For export, unless a network's last layer is so wide that they would fill memory."""
+    rows = np.arange(len(feature_set.infos))
+    return fit.embeddings(rows) if len(rows) * fit.embeddings(rows[:1]).size < 2**28 else None
+
+
+def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRecord:
+    card = model.card
+    if dataset.kind != card.input.kind:
+        raise SortalError(f"The model takes {card.input.kind}s, and the data has {dataset.kind}s.")
+    dataset = labelled_only(dataset, options)
+    part = dataset.scored_part if options.split == "auto" else ""
+    if part:
+        dataset = dataset.take(np.flatnonzero(dataset.parts == part))
+    known = {name.casefold(): name for name in card.classes}
+    strange = set(dataset.classes) - set(card.classes)
+    dataset = respell(dataset, {name: known.get(name.casefold(), name) for name in strange})
+    if not set(dataset.classes) & set(card.classes):
+        raise SortalError(
+            f"The data's labels ({some(dataset.classes)}) are not among the model's classes "
+            f"({some(card.classes)}). Give labelled data with the same class names."
+        )
+
+    feature_set, outputs = extract_with_model(model, dataset)
+    probabilities, familiarity = outputs["probabilities"], outputs["familiarity"]
+    with blas_threads():
+        audit = run_checks(feature_set, options.group)
+    targets = feature_set.dataset.targets(card.classes)
+    rows = np.flatnonzero(targets.any(axis=1))
+    if not len(rows):
+        raise SortalError("No example of the model's classes could be read. Check the files.")
+    chosen, confidence = card.decide(probabilities[rows])
+    familiar, accepted = (
+        familiarity[rows] >= card.familiar_from,
+        confidence >= (card.accept_from or 2),
+    )
+    answers = Answers(probabilities[rows], chosen, confidence, familiar, accepted)
+    folds = np.full(len(rows), part or "all")
+    scored = Scored(
+        card.classes, card.multi_label, rows, folds, targets[rows], audit.groups[rows], answers
+    )
+
+    facts = provenance(feature_set, options)
+    size = count(len(rows), dataset.kind)
+    protocol = f"the given {part} split of {size}" if part else f"all {size} given"
+    if facts["fingerprint"] == card.training["fingerprint"]:
+        protocol += (
+            ". They are the model's own training data, so the score is leaky and far too high"
+        )
+    return RunRecord(
+        command="evaluate",
+        feature_set=feature_set,
+        audit=audit,
+        notes=[*dataset.notes, *_class_notes(feature_set.dataset, scored)],
+        provenance=facts,
+        protocol=protocol,
+        scored=scored,
+        card=card,
+        by=_positions(values_of(feature_set, options.by, "--by") if options.by else None, scored),
+        pixels=_mean_pixel_scores(outputs["pixels"], audit.groups),
+    )
+
+
+def _mean_pixel_scores(scores: np.ndarray, groups: np.ndarray) -> dict[str, Estimate]:
+    masked = ~np.isnan(scores[:, 0])
+    named = zip(PIXEL_METRICS, scores[masked].T, strict=True)
+    return {name: share_of(values, groups[masked]) for name, values in named if masked.any()}
+
+
+def audit_job(dataset: Dataset, options: DataOptions, workspace: Workspace) -> RunRecord:
+    _check_columns(dataset, options)
+    learner = choose_method(None, {}, dataset.kind)[1].prepare(dataset, workspace)
+    with blas_threads():
+        audit = run_checks(learner.feature_set, options.group)
+        suspects = _cross_validated_suspects(learner, audit, options.seed)
+    return RunRecord(
+        command="audit",
+        feature_set=learner.feature_set,
+        audit=audit,
+        notes=list(dataset.notes),
+        provenance=provenance(learner.feature_set, options),
+        label_findings=suspects,
+    )
+
+
+def labelled_only(dataset: Dataset, options: DataOptions) -> Dataset:
+    _check_columns(dataset, options)
+    # A record that failed has no labels either, and must still be named.
+    rows = [
+        row
+        for row, one in enumerate(dataset.examples)
+        if one.labels or isinstance(one.source, Unavailable)
+    ]
+    if len(rows) == len(dataset):
+        return dataset
+    note = f"Left out {count(len(dataset) - len(rows), 'unlabelled ' + dataset.kind)}."
+    return replace(dataset.take(rows), notes=(*dataset.notes, note))
+
+
+def _check_columns(dataset: Dataset, options: DataOptions) -> None:
+    for name, flag in ((options.group, "--group"), (options.by, "--by")):
+        if name:
+            require_column(dataset, name, flag)
+
+
+def _cross_validated_suspects(learner: Learner, audit: Audit, seed: int) -> list[Finding]:
+    dataset = learner.feature_set.dataset
+    try:
+        require_classes(dataset)
+    except SortalError:
+        return []  # The other checks serve unlabelled data too.
+    targets = dataset.targets()
+    subset = Subset(np.arange(len(dataset)), targets, audit.groups, dataset.multi_label, seed)
+    subset = subset.take(np.flatnonzero(targets.any(axis=1)))
+    scores = learner.fit(subset).held_out_scores
+    calibration = calibrate(scores, subset.targets, multi_label=subset.multi_label)
+    return _suspects(
+        learner.feature_set, dataset.classes, subset, calibration.probabilities(scores)
+    )
+
+
+def _suspects(
+    feature_set: FeatureSet, classes: list[str], subset: Subset, probabilities: np.ndarray
+) -> list[Finding]:
+    names = [feature_set.dataset.names[row] for row in subset.rows]
+    return list(
+        find_wrong_labels(
+            names, classes, subset.targets, probabilities, multi_label=subset.multi_label
+        )
+    )
+
+
+def _class_notes(dataset: Dataset, scored: Scored) -> list[str]:
+    notes = []
+    tested = scored.metrics.support > 0
+    if untested := [name for name, seen in zip(scored.classes, tested, strict=True) if not seen]:
+        notes.append(
+            f"Untested, so not in the score: {some(untested)}. "
+            "A class needs independent examples both to learn from and to score."
+        )
+    if unseen := natural_order(set(dataset.classes) - set(scored.classes)):
+        size = sum(not set(one.labels) - set(unseen) for one in dataset.examples)
+        notes.append(
+            f"Unseen in training: {some(unseen)}. The model cannot answer that, "
+            f"and the score leaves out {count(size, dataset.kind)}."
+        )
+    return notes
+
+
+def _positions(values: list[str] | None, scored: Scored) -> dict[str, np.ndarray]:
+    places = defaultdict(list)
+    for place, row in enumerate(scored.rows if values else ()):
+        places[(values or [])[row] or "(blank)"].append(place)
+    return {value: np.array(places[value]) for value in natural_order(places)}
+
+
+def provenance(feature_set: FeatureSet, options: DataOptions) -> dict[str, Any]:
+    libraries = {module.__name__: module.__version__ for module in (np, onnxruntime, PIL)}
+    return {
+        "options": asdict(options),
+        "fingerprint": feature_set.fingerprint(range(len(feature_set.infos))),
+        "versions": {"sortal": __version__, "python": platform.python_version(), **libraries},
+    }

@@ -1,0 +1,122 @@
+"""Which rows train and which are scored."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sortal.core.audit.checks import Audit
+from sortal.core.data.dataset import Dataset
+from sortal.core.data.options import DataOptions
+from sortal.core.errors import SortalError, count, some
+from sortal.core.scoring.splits import Subset
+
+
+class Fold(NamedTuple):
+    name: str
+    train: np.ndarray
+    scored: np.ndarray
+
+
+@dataclass(frozen=True)
+class Plan:
+    classes: list[str]
+    subset: Subset
+    """Over all rows."""
+    folds: list[Fold]
+    protocol: str
+    is_given: bool = False
+
+    @property
+    def refits(self) -> bool:
+        """Whether the shipped model is fitted on everything, rather than being the one scored."""
+        return len(self.folds) > 1
+
+
+def make_plan(dataset: Dataset, audit: Audit, options: DataOptions, *, costly: bool) -> Plan:
+    if dataset.scored_part and options.split == "auto":
+        return _given_plan(dataset, audit, options)
+    is_random = options.split == "random"
+    rows = np.arange(len(dataset))
+    groups = rows if is_random else audit.groups
+    subset = Subset(rows, dataset.targets(), groups, dataset.multi_label, options.seed)
+    if not subset.learnable().any():
+        raise SortalError(_why_no_split(dataset, audit, is_random))
+
+    numbers = subset.folds(options.folds)
+    folds = [_fold(str(n + 1), subset, numbers == n) for n in range(numbers.max() + 1)]
+    folds = [fold for fold in folds if len(fold.scored)]
+    if not folds:
+        raise SortalError(_why_no_split(dataset, audit, is_random))
+    noun, parts = dataset.kind, numbers.max() + 1
+    if costly:
+        # One group can be most of the data, and its fold would leave little to train on.
+        folds = [min(folds, key=lambda fold: abs(len(fold.scored) - len(rows) / parts))]
+        how = f"{count(len(folds[0].scored), noun)}, one of {parts} folds, held out from training"
+    else:
+        how = f"{parts}-fold cross-validation: each {noun} is scored by a model that never saw it"
+    if is_random:
+        protocol = f"{how}. The split is random, which is leaky: copies and subjects cross it"
+    else:
+        protocol = f"{how}, with {audit.grouped_by} kept in one group"
+    return Plan(dataset.classes, subset, folds, protocol)
+
+
+def inner_plan(plan: Plan, folds: int) -> Plan:
+    """Cross-validation within the training rows of a plan that has one fold."""
+    (outer,) = plan.folds
+    subset = plan.subset.take(outer.train)
+    numbers = subset.folds(folds)
+    inner = [
+        _fold(str(number + 1), subset, numbers == number) for number in range(numbers.max() + 1)
+    ]
+    kept = [Fold(name, subset.rows[a], subset.rows[b]) for name, a, b in inner if len(b)]
+    if not kept:
+        raise SortalError("The training part has too few independent examples to cross-validate.")
+    return replace(plan, folds=kept)
+
+
+def _fold(name: str, subset: Subset, held_out: np.ndarray) -> Fold:
+    """Rows of a class that training lacks say nothing of the model, and are not scored."""
+    learnt = subset.targets[~held_out].any(axis=0)
+    scored = held_out & subset.targets[:, learnt].any(axis=1)
+    return Fold(name, np.flatnonzero(~held_out), np.flatnonzero(scored))
+
+
+def _given_plan(dataset: Dataset, audit: Audit, options: DataOptions) -> Plan:
+    part = dataset.scored_part
+    held_out = dataset.parts == part
+    classes = dataset.take(np.flatnonzero(~held_out)).classes
+    if len(classes) < 2:
+        raise SortalError(
+            f"The training part has a single class, {classes[0]!r}. Add examples of another."
+        )
+    rows = np.arange(len(dataset))
+    subset = Subset(rows, dataset.targets(classes), audit.groups, dataset.multi_label, options.seed)
+    fold = _fold(part, subset, held_out)
+    if not len(fold.scored):
+        raise SortalError(
+            f"No class in the {part} part is among those in training ({some(classes)}). "
+            "Give the classes the same names in both."
+        )
+    size = count(len(fold.scored), dataset.kind)
+    protocol = f"the given {part} split of {size}, which had no part in training or in any choice"
+    return Plan(classes, subset, [fold], protocol, is_given=True)
+
+
+def _why_no_split(dataset: Dataset, audit: Audit, is_random: bool) -> str:
+    if is_random or len(dataset) == len(dataset.classes):
+        return "No score is possible: each class has one example. Add more examples of each."
+    return (
+        f"No honest split exists: with {audit.grouped_by} kept together, every class lies inside "
+        "one group, so holding it out leaves nothing to learn it from.\n"
+        "Add independent examples of each class, or accept a leaky score with --split random."
+    )
+
+
+def random_twin(dataset: Dataset, audit: Audit, options: DataOptions, plan: Plan) -> Plan | None:
+    """The leaky plan that most tools would use, where it could give another score."""
+    sizes = np.bincount(plan.subset.groups)
+    if not plan.refits or sizes[sizes > 1].sum() < 0.02 * len(dataset):
+        return None
+    return make_plan(dataset, audit, replace(options, split="random"), costly=False)

@@ -1,0 +1,88 @@
+"""Fitting and scoring by a plan."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from sortal.core.methods.base import Learner
+from sortal.core.runs.classifier import Answers, Classifier, Screening, fit_classifier
+from sortal.core.runs.plan import Plan
+from sortal.core.runs.records import Scored
+from sortal.core.scoring.intervals import Estimate
+from sortal.core.scoring.metrics import share_of
+from sortal.core.scoring.splits import Subset, sample_rows
+from sortal.core.workers import progress
+
+_CURVE_ROWS = 1000
+_CURVE_LARGEST_FIT = 2400
+
+
+@dataclass(frozen=True)
+class PlanResult:
+    scored: Scored
+    last: Classifier
+    """The last fold's classifier."""
+
+
+def score_plan(learner: Learner, plan: Plan, screening: Screening | None = None) -> PlanResult:
+    """Each fold's classifier makes all its choices within that fold's training rows."""
+    answers = []
+    for fold in progress(plan.folds, "Scoring", len(plan.folds)):
+        classifier = fit_classifier(learner, plan.subset.take(fold.train), plan.classes, screening)
+        answers.append(classifier.answers(fold.scored))
+    return PlanResult(join_answers(plan, answers), classifier)
+
+
+def join_answers(plan: Plan, answers: list[Answers]) -> Scored:
+    """From each fold's answers to one table, in the order of the data."""
+    rows = np.concatenate([fold.scored for fold in plan.folds])
+    names = np.concatenate([[fold.name] * len(fold.scored) for fold in plan.folds])
+    order = np.argsort(rows)
+    joined = Answers(*(np.concatenate(column)[order] for column in zip(*answers, strict=True)))
+    subset = plan.subset.take(rows[order])
+    return Scored(
+        plan.classes,
+        subset.multi_label,
+        subset.rows,
+        names[order],
+        subset.targets,
+        subset.groups,
+        joined,
+    )
+
+
+def learning_curve(learner: Learner, plan: Plan, scored: Scored) -> list[tuple[int, Estimate]]:
+    """Accuracy on the same scored rows after learning from an eighth, a quarter, half and all."""
+    folds = plan.folds[
+        : 1 + int(np.cumsum([len(f.scored) for f in plan.folds]).searchsorted(_CURVE_ROWS))
+    ]
+    checks = [fold.scored[sample_rows(len(fold.scored), 2 * _CURVE_ROWS)] for fold in folds]
+    checked = plan.subset.take(np.concatenate(checks))
+    whole = len(folds[0].train)
+    curve = []
+    for subsets in zip(
+        *(_nested_samples(plan.subset.take(f.train), whole) for f in folds), strict=True
+    ):
+        if min(len(subset.rows) for subset in subsets) >= 2 * len(plan.classes):
+            answers = [
+                fit_classifier(learner, subset, plan.classes, None).answers(rows).chosen
+                for subset, rows in zip(subsets, checks, strict=True)
+            ]
+            right = (np.concatenate(answers) == checked.targets).all(axis=1)
+            curve.append((len(subsets[0].rows), share_of(right, checked.groups)))
+    return (
+        [*curve, (whole, scored.accuracy(scored.rows.searchsorted(checked.rows)))] if curve else []
+    )
+
+
+def _nested_samples(subset: Subset, whole: int) -> Iterator[Subset]:
+    """Growing samples that keep the mix of classes."""
+    random = np.random.default_rng(subset.seed)
+    classes = subset.targets.argmax(axis=1)
+    order = np.lexsort((random.random(len(classes)), classes))
+    rank_in_class = np.arange(len(order)) - classes[order].searchsorted(classes[order])
+    depth = rank_in_class / np.bincount(classes)[classes[order]]
+    largest = min(0.5, _CURVE_LARGEST_FIT / whole)
+    for share in (largest / 4, largest / 2, largest):
+        yield subset.take(np.sort(order[depth < share]))

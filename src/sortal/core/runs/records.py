@@ -1,0 +1,105 @@
+"""What a run found, as plain records that outputs and reports render."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sortal.core.audit.checks import Audit
+from sortal.core.audit.findings import ADVICE, Finding
+from sortal.core.data.dataset import LABEL_SEPARATOR
+from sortal.core.features.feature_set import FeatureSet
+from sortal.core.model.card import Card
+from sortal.core.runs.classifier import Answers
+from sortal.core.scoring.curves import Coverage, coverage, reliability
+from sortal.core.scoring.intervals import Estimate
+from sortal.core.scoring.metrics import Metrics, measure, share_of
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Answers for rows that the answering model never saw."""
+
+    classes: list[str]
+    multi_label: bool
+    rows: np.ndarray
+    folds: np.ndarray
+    truth: np.ndarray
+    groups: np.ndarray
+    answers: Answers
+
+    @cached_property
+    def right(self) -> np.ndarray:
+        return np.asarray((self.truth == self.answers.chosen).all(axis=1))
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        chosen, probabilities = self.answers.chosen, self.answers.probabilities
+        return measure(self.truth, chosen, probabilities, self.groups, multi_label=self.multi_label)
+
+    @property
+    def calibration_error(self) -> float:
+        return reliability(self.answers.confidence, self.right).error
+
+    @cached_property
+    def unchecked(self) -> Coverage | None:
+        return coverage(self.answers.accepted, self.right, self.groups)
+
+    def accuracy(self, among: np.ndarray | slice = slice(None)) -> Estimate:
+        return share_of(self.right[among], self.groups[among])
+
+    def take(self, kept: np.ndarray) -> "Scored":
+        arrays = {name: getattr(self, name)[kept] for name in ("rows", "folds", "truth", "groups")}
+        return replace(self, **arrays, answers=Answers(*(column[kept] for column in self.answers)))
+
+    def label(self, marks: np.ndarray) -> str:
+        return LABEL_SEPARATOR.join(self.classes[index] for index in np.flatnonzero(marks))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunRecord:
+    """A run of `train`, `evaluate` or `audit`; the last has no model and no score."""
+
+    command: str
+    feature_set: FeatureSet
+    audit: Audit
+    notes: list[str]
+    provenance: dict[str, Any]
+    """Settings, seed, the data's fingerprint and versions."""
+    label_findings: list[Finding] = field(default_factory=list)
+    protocol: str = ""
+    scored: Scored | None = None
+    card: Card | None = None
+    choices: dict[str, Any] = field(default_factory=dict)
+    embeddings: np.ndarray | None = None
+    """The model's, for every row, where they are not the survey's."""
+    history: Sequence[dict[str, float]] = ()
+    leaks: np.ndarray | None = None
+    """Marks the scored rows whose copy or subject was in training."""
+    random_split: Estimate | None = None
+    by: dict[str, np.ndarray] = field(default_factory=dict)
+    """For each value of the --by column, its positions among the scored rows."""
+    pixels: dict[str, Estimate] = field(default_factory=dict)
+    """How well the evidence finds the masks, as means over the pictures that have one."""
+    learning_curve: list[tuple[int, Estimate]] = field(default_factory=list)
+
+    @cached_property
+    def findings(self) -> dict[str, list[Finding]]:
+        """By check, the gravest first."""
+        found: dict[str, list[Finding]] = {check: [] for check in ADVICE}
+        for finding in self.audit.findings + self.label_findings:
+            found[finding.check].append(finding)
+        return {check: findings for check, findings in found.items() if findings}
+
+    @cached_property
+    def without_leaks(self) -> Estimate | None:
+        if self.scored is None or self.leaks is None or self.leaks.all():
+            return None
+        return self.scored.accuracy(~self.leaks)
+
+    @cached_property
+    def accuracy_by(self) -> dict[str, Estimate]:
+        scored = self.scored
+        return {value: scored.accuracy(at) for value, at in self.by.items()} if scored else {}

@@ -1,0 +1,91 @@
+"""Tables and curves of a classifier's answers."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sortal.core.scoring.intervals import Estimate
+from sortal.core.scoring.metrics import share_of
+
+ACCEPTED_ACCURACY = 0.99
+
+
+class Curves(NamedTuple):
+    false_positive_rate: np.ndarray
+    recall: np.ndarray
+    precision: np.ndarray
+
+
+def threshold_curves(is_positive: np.ndarray, scores: np.ndarray) -> Curves:
+    """The ROC and precision-recall curves, from the strictest threshold to the laxest."""
+    order = np.argsort(-scores, kind="stable")
+    last_of_tie = np.r_[np.flatnonzero(np.diff(scores[order])), len(scores) - 1]
+    hits = np.cumsum(is_positive[order])[last_of_tie]
+    alarms = last_of_tie + 1 - hits
+    precision = hits / (last_of_tie + 1)
+    return Curves(
+        np.r_[0, alarms / max(alarms[-1], 1)],
+        np.r_[0, hits / max(hits[-1], 1)],
+        np.r_[precision[0], precision],
+    )
+
+
+def confusions(truth: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The (true class, answer) pairs that occur, and how often; for one label a row."""
+    pairs = np.column_stack([truth.argmax(axis=1), chosen.argmax(axis=1)])
+    return np.unique(pairs, axis=0, return_counts=True)
+
+
+def confusion_matrix(truth: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    return np.asarray(truth.T.astype(int) @ chosen)
+
+
+class Reliability(NamedTuple):
+    """Per bin of confidence that has any answers."""
+
+    confidence: np.ndarray
+    accuracy: np.ndarray
+    count: np.ndarray  # type: ignore[assignment]
+
+    @property
+    def error(self) -> float:
+        """Expected calibration error."""
+        return float(np.average(abs(self.confidence - self.accuracy), weights=self.count))
+
+
+def reliability(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> Reliability:
+    _, index = np.unique(np.minimum(confidence * bins, bins - 1).astype(int), return_inverse=True)
+    count = np.bincount(index)
+    return Reliability(
+        np.bincount(index, confidence) / count, np.bincount(index, right) / count, count
+    )
+
+
+class Coverage(NamedTuple):
+    """What accepting some of the answers unchecked would give."""
+
+    share: float
+    accuracy: Estimate
+
+
+def coverage(accepted: np.ndarray, right: np.ndarray, groups: np.ndarray) -> Coverage | None:
+    if not accepted.any():
+        return None
+    return Coverage(float(accepted.mean()), share_of(right[accepted], groups[accepted]))
+
+
+def confidence_to_accept(confidence: np.ndarray, right: np.ndarray) -> float | None:
+    """The lowest confidence above which answers were right 99% of the time, and promised to be."""
+    order = np.argsort(-confidence, kind="stable")
+    taken = np.arange(1, len(order) + 1)
+    seen = np.cumsum(right[order]) / taken
+    # The model's own promise keeps a short lucky run from setting the cut.
+    promised = np.cumsum(confidence[order], dtype=float) / taken
+    good = np.flatnonzero(np.minimum(seen, promised) >= ACCEPTED_ACCURACY)
+    return float(confidence[order[good[-1]]]) if len(good) else None
+
+
+def lower_quantile(values: np.ndarray, share: float) -> float | None:
+    """The cut that at most `share` of new values fall below; None if there are too few to say."""
+    rank = int(share * (len(values) + 1) + 1e-9)
+    return float(np.partition(values, rank - 1)[rank - 1]) if rank else None

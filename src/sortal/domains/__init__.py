@@ -1,0 +1,1 @@
+"""What is built on the core, a folder each. A domain never imports another."""

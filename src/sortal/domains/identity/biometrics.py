@@ -1,0 +1,195 @@
+"""Scoring a gallery, and whole biometric experiments."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sortal.core.api.run import Run, data_options
+from sortal.core.data.dataset import Dataset
+from sortal.core.data.read import read_dataset
+from sortal.core.data.sources import digest
+from sortal.core.errors import SortalError, UnreadableError, count
+from sortal.core.features.dinov2 import dinov2
+from sortal.core.files import PathLike, atomic_text, display_name, write_csv, writing_to
+from sortal.core.methods.backbones import timm_extractor
+from sortal.core.methods.base import Workspace
+from sortal.core.model.signal_specs import spec_for_signals
+from sortal.core.runs.folder import RunFolder, open_run_folder
+from sortal.core.runs.outputs import METRICS_VERSION
+from sortal.core.workers import log, progress
+from sortal.domains.identity.experiment import Experiment
+from sortal.domains.identity.gallery import Gallery
+from sortal.domains.identity.identity_report import IdentityRecord, identity_report
+from sortal.domains.identity.templates import SIZE, Template, make_templates, read_people
+from sortal.domains.identity.verification import Round, Verification
+
+_MOST_IMPOSTOR_ROWS = 1_000_000
+
+
+def biometrics(
+    data: Any,
+    labels: Any = None,
+    *,
+    out: PathLike = "sortal-biometrics",
+    protocol: str = "closed",
+    enrolled: int | None = None,
+    repeats: int = 5,
+    false_accept_rate: float | None = None,
+    backbone: str = "dinov2",
+    embeddings: bool = False,
+    weights: PathLike | None = None,
+    pictures: bool = True,
+    **options: Any,
+) -> Run:
+    """Run a whole experiment. With `embeddings`, `data` is a table or array of a vector per row."""
+    chosen = data_options(options)
+    experiment = Experiment(protocol, enrolled, repeats, false_accept_rate, chosen.seed)
+    with open_run_folder(out) as folder:
+        if embeddings:
+            dataset = read_dataset(data, replace(chosen, kind="signal"), labels)
+            templates, notes = _usable(_given_templates(dataset), len(dataset))
+        else:
+            dataset, workspace = (
+                read_people(data, chosen, labels),
+                Workspace(Path(weights) if weights else None),
+            )
+            extractor = (
+                dinov2(SIZE, weights, quantised=True)
+                if backbone == "dinov2"
+                else timm_extractor(backbone, None, workspace)
+            )
+            templates, notes = _usable(
+                make_templates(extractor, dataset.examples, previews=pictures), len(dataset)
+            )
+        people, owners = np.unique(
+            [one.example.labels[0] for one in templates], return_inverse=True
+        )
+        features = np.array([one.features for one in templates])
+        rounds = list(progress(experiment.rounds(features, owners), "Matching", repeats))
+        return _finish(
+            folder,
+            dataset.title,
+            str(experiment),
+            rounds,
+            templates,
+            people.tolist(),
+            owners,
+            notes,
+        )
+
+
+def evaluate_gallery(
+    gallery: Gallery, dataset: Dataset, out: PathLike, *, pictures: bool, rate: float | None
+) -> Run:
+    """People in the data who are not enrolled are the strangers."""
+    contents = gallery.contents
+    cuts = [gallery.threshold(rate, verifying=verifying).score for verifying in (False, True)]
+    with open_run_folder(out) as folder:
+        made = make_templates(gallery.extractor, dataset.examples, previews=pictures)
+        templates, notes = _usable(made, len(dataset), contents.pictures)
+        numbers = {name.casefold(): number for number, name in enumerate(contents.people)}
+        given = [one.example.labels[0] for one in templates]
+        people = [
+            *contents.people,
+            *dict.fromkeys(name for name in given if name.casefold() not in numbers),
+        ]
+        numbers |= {name: number for number, name in enumerate(people)}
+        owners = np.array([numbers.get(name, numbers.get(name.casefold())) for name in given])
+        scores = (
+            contents.metric(np.array([one.features for one in templates]))
+            @ contents.search.centroids.T
+        )
+        only = Round(scores, np.arange(len(owners)), owners, np.arange(len(contents.people)), *cuts)
+        protocol = f"a gallery of {len(contents.people):,}, matched by {contents.metric.kind}"
+        return _finish(folder, dataset.title, protocol, [only], templates, people, owners, notes)
+
+
+def _given_templates(dataset: Dataset) -> Iterator[Template]:
+    spec = spec_for_signals(dataset)
+    if dataset.kind != "signal" or spec.steps is None or not dataset.classes:
+        raise SortalError("--embeddings needs rows of numbers, all as long, each with its person.")
+    for example in dataset.examples:
+        try:
+            vector = spec.signal(example).samples.ravel()
+            yield Template(example, vector, digest(vector), None if example.labels else "no person")
+        except UnreadableError as error:
+            yield Template(example, error=str(error))
+
+
+def _usable(
+    made: Iterator[Template], total: int, enrolled: Collection[bytes] = ()
+) -> tuple[list[Template], list[str]]:
+    """A picture that is enrolled, or is there twice, would match itself."""
+    kept: dict[bytes, Template] = {}
+    repeated = 0
+    for template in progress(made, "Reading", total):
+        if template.error:
+            log.warning("Left out %s: %s.", template.example.name, template.error)
+        elif template.picture in kept or template.picture in enrolled:
+            repeated += 1
+        else:
+            kept[template.picture] = template
+    if not kept:
+        raise SortalError("Every picture is unusable or is itself enrolled. Give other pictures.")
+    return list(kept.values()), [
+        f"Left out {count(repeated, 'enrolled or repeated picture')}."
+    ] * bool(repeated)
+
+
+def _finish(
+    folder: RunFolder,
+    title: str,
+    protocol: str,
+    rounds: list[Round],
+    templates: list[Template],
+    people: list[str],
+    owners: np.ndarray,
+    notes: list[str],
+) -> Run:
+    names, previews = (
+        [one.example.name for one in templates],
+        [one.preview for one in templates if one.preview],
+    )
+    record = IdentityRecord(
+        title, protocol, Verification(rounds), names, people, owners, previews, notes
+    )
+    metrics = {
+        "format_version": METRICS_VERSION,
+        "protocol": protocol,
+        **{name: estimate.to_json() for name, estimate in record.figures.items()},
+        "cmc": record.verification.cmc()[:100].round(6).tolist(),
+        "thresholds": [
+            {"identify": one.identify_from, "verify": one.verify_from} for one in rounds
+        ],
+    }
+    with writing_to(folder.path):
+        (folder.draft / "metrics.json").write_text(json.dumps(metrics, indent=2), encoding="utf-8")
+        (folder.draft / "report.html").write_text(identity_report(record), encoding="utf-8")
+        with atomic_text(folder.draft / "scores.csv") as stream:
+            header = ["round", "path", "truth", "person", "genuine", "score"]
+            write_csv(stream, header, _score_rows(record, rounds))
+        folder.publish()
+    return Run(
+        folder.path,
+        "\n".join([*record.lines(), f"Report: {display_name(folder.path / 'report.html')}"]),
+        metrics,
+    )
+
+
+def _score_rows(record: IdentityRecord, rounds: list[Round]) -> Iterator[list[Any]]:
+    """Every genuine score, and the impostor scores or, past a million, a random sample of them."""
+    share, random = (
+        _MOST_IMPOSTOR_ROWS / sum(one.scores.size for one in rounds),
+        np.random.default_rng(0),
+    )
+    for number, one in enumerate(rounds, 1):
+        for row, column in np.argwhere(
+            one.genuine | (random.random(one.scores.shape) < share)
+        ).tolist():
+            people = record.people[one.owners[row]], record.people[one.enrolled[column]]
+            found = bool(one.genuine[row, column]), round(float(one.scores[row, column]), 6)
+            yield [number, record.names[one.probes[row]], *people, *found]

@@ -1,0 +1,96 @@
+"""Opening data for labelling."""
+
+import os
+import unicodedata
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from sortal.core.api.run import data_options
+from sortal.core.audit.checks import run_checks
+from sortal.core.data.dataset import Example
+from sortal.core.data.read import LABELS_FILE, local_path, read_dataset
+from sortal.core.data.sources import Unavailable
+from sortal.core.data.tiles import cut_dataset
+from sortal.core.errors import SortalError, count
+from sortal.core.files import PathLike, display_name, locked
+from sortal.core.methods.base import Workspace
+from sortal.core.methods.probe import Probe
+from sortal.core.workers import blas_threads, log
+from sortal.domains.labelling.decisions import Decisions
+from sortal.domains.labelling.session import Session
+from sortal.web import require_serve_extra
+
+
+def label(
+    data: PathLike,
+    *,
+    out: PathLike | None = None,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    token: str | None = None,
+    **options: Any,
+) -> None:
+    """Serve the labelling page until stopped. Decisions go to `out`, or to a table in the data."""
+    require_serve_extra()
+    from sortal.domains.labelling.label_page import create_app
+    from sortal.web.guards import Limits
+    from sortal.web.hosting import listening, required_token, run_app
+
+    token, table = required_token(host, token), table_for(data, out)
+    with locked(table.with_name(f".{table.name}.lock"), table), listening(host, port) as listener:
+        session, decisions = open_labelling(data, table, **options)
+        log.warning("Each label is saved at once. Then: %s", decisions.train_command)
+        run_app(create_app(session, decisions, Limits(token)), listener, token)
+
+
+def table_for(data: PathLike, out: PathLike | None) -> Path:
+    path = local_path(data)
+    if not path.is_dir() and path.suffix.lower() in (".zip", ".npz"):
+        raise SortalError("Labelling needs a folder or a table of paths. Unpack the archive.")
+    return Path(out).expanduser() if out else (path if path.is_dir() else path.parent) / LABELS_FILE
+
+
+def open_labelling(
+    data: PathLike,
+    table: Path,
+    *,
+    ignore_folders: bool = False,
+    weights: PathLike | None = None,
+    **options: Any,
+) -> tuple[Session, Decisions]:
+    """Labels that the data has already are the start, unless they are folders to be ignored."""
+    chosen, path = data_options(options), local_path(data)
+    root = path if path.is_dir() else path.parent
+    # Sortal's own table lists only what has been labelled, and the rest is in its folder.
+    dataset = read_dataset(root if path.name == LABELS_FILE else path, chosen, own_labels=False)
+    if dataset.kind != "picture":
+        raise SortalError("The labelling page is for pictures, and this data has signals.")
+    examples = [_inside(one, root.resolve()) for one in dataset.examples]
+    if ignore_folders:
+        examples = [replace(one, labels=()) for one in examples]
+    dataset = cut_dataset(replace(dataset, examples=examples), chosen)
+    learner = Probe().prepare(dataset, Workspace(Path(weights) if weights else None))
+    if unreadable := learner.feature_set.unreadable:
+        example, cause = unreadable[0]
+        log.warning(
+            "Left out %s, such as %s: %s.", count(len(unreadable), "file"), example.name, cause
+        )
+    with blas_threads():
+        audit = run_checks(learner.feature_set, chosen.group)
+    kept = [name for name in (dataset.group_column, chosen.group) if name]
+    return Session(learner, audit, chosen.seed), Decisions(
+        table, root, learner.feature_set.dataset.examples, kept
+    )
+
+
+def _inside(example: Example, root: Path) -> Example:
+    """The page shows pictures, so a link or a table must not lead it to files elsewhere."""
+    if not isinstance(example.source, Path):
+        return example
+    if not example.source.resolve().is_relative_to(root):
+        return replace(example, source=Unavailable(f"lies outside {root.name}"))
+    name = display_name(
+        os.path.relpath(example.source.parent.resolve() / example.source.name, root)
+    )
+    return replace(example, name=unicodedata.normalize("NFC", Path(name).as_posix()))

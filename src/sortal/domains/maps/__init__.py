@@ -1,0 +1,1 @@
+"""From classified tiles to cover, overlays and points on a map."""

@@ -1,0 +1,112 @@
+"""Writing a comparison's or a reproduction's folder."""
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sortal.core.api.run import Run
+from sortal.core.files import atomic_text, display_name, write_csv, writing_to
+from sortal.core.report.exports import write_data_exports, write_exports, write_methods
+from sortal.core.report.page import render
+from sortal.core.report.summary import audit_lines
+from sortal.core.report.text_tables import TextTable
+from sortal.core.runs.folder import RunFolder
+from sortal.core.runs.jobs import provenance
+from sortal.core.runs.outputs import METRICS_VERSION, prediction_rows, write_tables
+from sortal.core.runs.records import RunRecord
+from sortal.core.settings import settings_of
+from sortal.domains.studies import study_views as views
+from sortal.domains.studies.comparison import Comparison, figure
+from sortal.domains.studies.study import Study
+
+
+def finish_study(
+    folder: RunFolder,
+    study: Study,
+    comparison: Comparison,
+    title: str,
+    lines: list[str],
+    tables: list[TextTable],
+    shown: str,
+    more: Mapping[str, Any] = {},
+) -> Run:
+    """`shown` opens the summary, and `more` joins metrics.json."""
+    facts, best = provenance(study.feature_set, study.options), comparison.ranked[0]
+    audited = RunRecord(
+        command="audit",
+        feature_set=study.feature_set,
+        audit=study.audit,
+        notes=[],
+        provenance=facts,
+    )
+    tables = [*tables, views.details(comparison), *views.confusion_table(best)]
+    charts, export = views.overlaid_charts(comparison), folder.draft / "export"
+    metrics = {**_metrics(comparison), "verdict": lines, **more, **facts}
+    page = render(
+        "study.html",
+        __package__,
+        title=title,
+        lines=lines,
+        audit_lines=audit_lines(audited),
+        tables=tables,
+        charts=charts,
+    )
+    with writing_to(folder.path):
+        write_tables(audited, folder.draft)
+        (folder.draft / "report.html").write_text(page, encoding="utf-8")
+        (folder.draft / "metrics.json").write_text(
+            json.dumps(metrics, indent=2, ensure_ascii=False), encoding="utf-8"
+        )
+        with atomic_text(folder.draft / "predictions.csv") as stream:
+            header = ["path", "truth", "label", "confidence", "group", "fold", "method", "seed"]
+            write_csv(stream, header, _prediction_rows(study, comparison))
+        write_exports(export, tables, charts)
+        write_data_exports(
+            export,
+            study.dataset,
+            study.audit.group_names,
+            best.runs[0],
+            study.feature_set.embeddings,
+        )
+        methods = [
+            (one.candidate.name, settings_of(one.candidate.method))
+            for one in comparison.ranked
+            if one.candidate
+        ]
+        write_methods(export, study.dataset, comparison.protocol, methods, views.TESTS)
+        folder.publish()
+    summary = [
+        shown,
+        "",
+        *lines,
+        *audit_lines(audited),
+        f"Report: {display_name(folder.path / 'report.html')}",
+    ]
+    return Run(folder.path, "\n".join(summary), metrics, study.audit.findings)
+
+
+def _metrics(comparison: Comparison) -> dict[str, Any]:
+    methods = {
+        one.title: {name: figure(one, name).to_json() for name in one.runs[0].metrics.overall}
+        | ({"settings": settings_of(one.candidate.method)} if one.candidate else {})
+        for one in comparison.ranked
+    }
+    best = comparison.ranked[0].title
+    return {
+        "format_version": METRICS_VERSION,
+        "method": best,
+        "protocol": comparison.protocol,
+        **methods[best],
+        "methods": methods,
+        "failed": {one.title: one.error for one in comparison.results if one.error},
+        "pairs": [
+            {"method": a, "against": b, **one._asdict()} for (a, b), one in comparison.pairs.items()
+        ],
+    }
+
+
+def _prediction_rows(study: Study, comparison: Comparison) -> Iterator[list[Any]]:
+    for result in comparison.ranked:
+        for seed, scored in enumerate(result.runs, study.options.seed):
+            for row in prediction_rows(study.dataset.names, study.audit.group_names, scored):
+                yield [*row, result.title, seed]

@@ -1,1 +1,0 @@
-"""What is fitted on top of features: the linear head, neighbours and familiarity."""

@@ -1,0 +1,129 @@
+"""A model behind HTTP, with its page."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Query, Request
+from fastapi.responses import JSONResponse, Response
+from prometheus_client import generate_latest
+
+from sortal.core.data.dataset import Example
+from sortal.core.errors import TOO_LARGE
+from sortal.core.model.drift import Drift
+from sortal.core.model.explanations import encode
+from sortal.core.model.model import ANSWER_OUTPUTS, Model
+from sortal.core.model.predictions import Answer
+from sortal.core.report.page import data_address
+from sortal.core.workers import batches, usable_cores
+from sortal.web.guards import Limits
+from sortal.web.hosting import add_page, guarded_app
+from sortal.web.monitoring import Monitor
+from sortal.web.uploads import REQUEST_BODY, read_upload
+
+DRIFT_WINDOW = 1000
+MAX_ANSWERS, MAX_EXPLANATIONS = 200_000, 100
+"""For one file, which may hold many rows, beats or tiles."""
+
+_STATUSES: dict[int | str, dict[str, Any]] = {
+    200: {"description": '{"predictions": [{"path", "label", "confidence", "familiar", "error"}]}'},
+    413: {"description": "Too many bytes, pixels or inputs"},
+    422: {
+        "description": "An input could not be used; `detail` says why, and the rest are answered"
+    },
+    503: {"description": "The queue is full"},
+}
+
+
+def create_app(model: Model, limits: Limits) -> FastAPI:
+    app = guarded_app("Sortal", limits)
+    add_page(app, "/", __package__, "predict.html")
+    spec, drift = model.card.input, Drift(model.card, DRIFT_WINDOW)
+    monitor = Monitor(drift)
+    workers = ThreadPoolExecutor(usable_cores())
+
+    def parts_of(upload: Example, most: int) -> list[Example]:
+        examples = list(islice(spec.examples([upload]), most + 1))
+        if len(examples) > most:
+            raise HTTPException(413, f"The limit is {most:,} answers a file here.")
+        return examples
+
+    async def respond(request: Request, work: Callable[[Example], list[Answer]]) -> JSONResponse:
+        loop, uploads = asyncio.get_running_loop(), await read_upload(request)
+        by_file: list[list[Answer]] = []
+        for some in batches(uploads, usable_cores()):  # So that a long request shares the cores.
+            by_file += await asyncio.gather(*(loop.run_in_executor(workers, work, u) for u in some))
+        answers = [answer for of_file in by_file for answer in of_file]
+        for answer in answers:
+            drift.add(answer)
+            monitor.answers.labels("failed" if answer["error"] else "answered").inc()
+        failed = [found[0] for found in by_file if found and all(one["error"] for one in found)]
+        if not failed:
+            return JSONResponse({"predictions": answers})
+        detail = "; ".join(f"{one['path']}: {one['error']}" for one in failed[:5])
+        too_large = any(one["error"].startswith(TOO_LARGE) for one in failed)
+        return JSONResponse({"detail": detail, "predictions": answers}, 413 if too_large else 422)
+
+    @app.post(
+        "/predict",
+        summary="Classify files or signals",
+        openapi_extra=REQUEST_BODY,
+        responses=_STATUSES,
+    )
+    async def predict(
+        request: Request, top: int = Query(0, ge=0), probabilities: bool = False
+    ) -> JSONResponse:
+        def work(upload: Example) -> list[Answer]:
+            return [
+                model.answer(example, outputs).to_dict(top, probabilities)
+                for batch in batches(parts_of(upload, MAX_ANSWERS), spec.batch)
+                for example, outputs in zip(
+                    batch, model.run_together(batch, ANSWER_OUTPUTS), strict=True
+                )
+            ]
+
+        with monitor.seconds.time():
+            return await respond(request, work)
+
+    @app.post(
+        "/explain",
+        summary="Classify, and add `heat` (numbers) and `overlay` (a JPEG's data address)",
+        openapi_extra=REQUEST_BODY,
+        responses=_STATUSES,
+    )
+    async def explain(request: Request, label: str | None = None) -> JSONResponse:
+        model.require_class(label)
+
+        def describe(example: Example) -> Answer:
+            found = model.explain_one(example, label)
+            answer = found.prediction.to_dict(top=3)
+            if found.heat is None:
+                return answer
+            overlay = data_address(encode(found.overlay(480)))
+            return answer | {"heat": found.heat.astype(float).round(3).tolist(), "overlay": overlay}
+
+        return await respond(
+            request, lambda one: list(map(describe, parts_of(one, MAX_EXPLANATIONS)))
+        )
+
+    @app.get("/model", summary="What the model takes and answers")
+    async def about() -> Answer:
+        card = model.card
+        return {
+            "method": card.method,
+            "classes": card.classes,
+            "kind": spec.kind,
+            "details": spec.details,
+        }
+
+    @app.get("/drift", summary=f"The latest {DRIFT_WINDOW:,} answers against training")
+    async def drift_report() -> Answer:
+        return drift.report()
+
+    @app.get("/metrics", summary="For Prometheus")
+    async def metrics() -> Response:
+        return Response(generate_latest(monitor.registry), media_type="text/plain; version=0.0.4")
+
+    return app
