@@ -8,11 +8,19 @@ import zipfile
 
 import httpx
 import numpy as np
-from measuring import SORTAL, forget_features, parser_for, print_table, scratch, seconds_of, timed
 from PIL import Image
-from serving import serving
 
 import sortal
+from benchmarks.measuring import (
+    SORTAL,
+    forget_features,
+    parser_for,
+    print_table,
+    scratch,
+    seconds_of,
+    timed,
+)
+from benchmarks.web.serving import serving
 
 SERVED = ("predict", "explain", "forensics")
 

@@ -8,7 +8,8 @@ import json
 import shlex
 
 import numpy as np
-from measuring import (
+
+from benchmarks.measuring import (
     PHOTO_SETS,
     build_graphs,
     forget_features,

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from measuring import SORTAL, run_parts, seconds_of, timed
 from PIL import Image, ImageDraw
 
 import sortal
+from benchmarks.measuring import SORTAL, run_parts, seconds_of, timed
 
 CLIENTS, PATCH = 32, 44
 

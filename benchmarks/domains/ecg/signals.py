@@ -7,9 +7,9 @@ from collections import Counter
 
 import numpy as np
 import wfdb
-from measuring import SORTAL, interval, parser_for, print_table, scratch, timed, train
 
 import sortal
+from benchmarks.measuring import SORTAL, interval, parser_for, print_table, scratch, timed, train
 from sortal.core.data.options import DataOptions
 from sortal.core.data.read import read_dataset
 from sortal.core.model.signal_specs import cut_records

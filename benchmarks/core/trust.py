@@ -4,8 +4,11 @@ import os
 from pathlib import Path
 
 import numpy as np
-from alterations import ALTERATIONS
-from measuring import (
+from PIL import Image
+
+import sortal
+from benchmarks.alterations import ALTERATIONS
+from benchmarks.measuring import (
     PHOTO_SETS,
     SORTAL,
     build_graphs,
@@ -15,9 +18,6 @@ from measuring import (
     seconds_of,
     timed,
 )
-from PIL import Image
-
-import sortal
 from sortal.core.audit.checks import run_checks
 from sortal.core.data.options import DataOptions
 from sortal.core.data.read import read_dataset

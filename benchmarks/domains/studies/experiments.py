@@ -1,9 +1,9 @@
 """The paired test's error rates, tuning on shuffled labels, tune's cost, and the reproductions."""
 
 import numpy as np
-from measuring import SORTAL, build_graphs, forget_features, run_parts, timed, train
 
 import sortal
+from benchmarks.measuring import SORTAL, build_graphs, forget_features, run_parts, timed, train
 from sortal.core.scoring.paired import LEVEL, paired_difference
 
 SIMULATIONS = 1000

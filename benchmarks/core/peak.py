@@ -1,8 +1,8 @@
 """Feature extraction as a share of this processor's int8 matrix peak, both on all cores."""
 
 import numpy as np
-from measuring import run_parts, seconds_of
 
+from benchmarks.measuring import run_parts, seconds_of
 from sortal.core.features.dinov2 import DEPTH, PATCH, SMALL, dinov2
 from sortal.core.methods.probe import USUAL_SIZE
 from sortal.core.model.graph import Graph

@@ -4,7 +4,15 @@ import json
 import sys
 from pathlib import Path
 
-from measuring import forget_features, interval, parser_for, print_table, scratch, timed, train
+from benchmarks.measuring import (
+    forget_features,
+    interval,
+    parser_for,
+    print_table,
+    scratch,
+    timed,
+    train,
+)
 
 BACKBONES = ["vgg16.tv_in1k", "efficientnet_b0.ra_in1k"]
 HYBRID = ["--set", f"backbones={','.join(BACKBONES)}"]

@@ -4,11 +4,11 @@ import json
 from collections import Counter
 
 import numpy as np
-from alterations import ALTERATIONS
-from measuring import parser_for, print_table, scratch, timed
 from PIL import Image
 
 import sortal
+from benchmarks.alterations import ALTERATIONS
+from benchmarks.measuring import parser_for, print_table, scratch, timed
 
 PER_KIND = 25
 CLEANVISION = """

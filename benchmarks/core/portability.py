@@ -5,10 +5,10 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from measuring import PHOTO_SETS, SORTAL, parser_for, print_table, scratch, timed
 from PIL import Image
 
 import sortal
+from benchmarks.measuring import PHOTO_SETS, SORTAL, parser_for, print_table, scratch, timed
 
 HERE = Path(__file__).resolve().parent
 
@@ -50,7 +50,7 @@ def rows(given, folder):
         yield "import torch, timm", f"{np.median(times):.2f} s"
 
     timed(sys.executable, "-m", "venv", folder / "base")
-    timed(folder / "base/bin/python", "-m", "pip", "install", HERE.parent)
+    timed(folder / "base/bin/python", "-m", "pip", "install", HERE.parents[1])
     files = [path for path in (folder / "base").rglob("*") if not path.is_symlink()]
     yield "base install", f"{sum(path.stat().st_size for path in files) / 1e6:.0f} MB"
     yield (

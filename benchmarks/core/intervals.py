@@ -3,8 +3,8 @@
 import itertools
 
 import numpy as np
-from measuring import print_table
 
+from benchmarks.measuring import print_table
 from sortal.core.scoring.intervals import wilson
 from sortal.core.scoring.metrics import measure
 

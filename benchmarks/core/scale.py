@@ -1,9 +1,17 @@
 """Time and memory of `sortal train` on ten times the photos, and on 100,000 tiny pictures."""
 
 import numpy as np
-from alterations import ALTERATIONS
-from measuring import build_graphs, forget_features, parser_for, print_table, scratch, train
 from PIL import Image
+
+from benchmarks.alterations import ALTERATIONS
+from benchmarks.measuring import (
+    build_graphs,
+    forget_features,
+    parser_for,
+    print_table,
+    scratch,
+    train,
+)
 
 
 def tenfold(source, target):

@@ -3,9 +3,9 @@
 import shutil
 
 import numpy as np
-from measuring import interval, run_parts, seconds_of
 
 import sortal
+from benchmarks.measuring import interval, run_parts, seconds_of
 from sortal.domains.identity.store import open_store
 
 ENROLLED_POSES = ("down", "front", "left", "right")

@@ -9,12 +9,12 @@ import os
 from pathlib import Path
 
 import numpy as np
-from hosts import crop, forgeries, photo_paths, saved, shoot_again
-from measuring import SORTAL, interval, run_parts, seconds_of, timed, train
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
 import sortal
+from benchmarks.domains.forensics.hosts import crop, forgeries, photo_paths, saved, shoot_again
+from benchmarks.measuring import SORTAL, interval, run_parts, seconds_of, timed, train
 from sortal.core.scoring.pixels import pixel_scores
 
 SHARE = Path(os.environ.get("PHOTOS", "/usr/share"))

@@ -4,9 +4,9 @@ import timeit
 from dataclasses import replace
 
 import torch
-from measuring import print_table
 from torch.nn import functional
 
+from benchmarks.measuring import print_table
 from sortal.core.methods.small_cnns import POOLING_CNN
 from sortal.networks import Pool2d
 from sortal.networks.small_cnn import SmallCnn
