@@ -1,32 +1,18 @@
 """The manual's `sh` and `python` examples run, and its links lead somewhere."""
 
 import re
-import shlex
-import shutil
 from pathlib import Path
 
-import numpy as np
 import pytest
-from helpers import waves
+from manual import examples_of, pages_of, run_examples
 
-ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = pages_of(Path(__file__).resolve().parents[1])
 
 
-@pytest.mark.parametrize(
-    "path", [p for p in PAGES if re.search("```(sh|python)", p.read_text())], ids=lambda p: p.name
-)
-def test_examples_run(path, run, photos, cli, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    shutil.copytree(photos, "photos")
-    shutil.copytree(run.folder, "run")
-    np.savetxt("signals.csv", np.column_stack(waves(20, 30)), delimiter=",")
-    for language, code in re.findall(r"```(sh|python)\n(.*?)```", path.read_text(), re.DOTALL):
-        if language == "python":
-            exec(code, {})
-        for line in code.splitlines() if language == "sh" else ():
-            status, _, messages = cli(*shlex.split(line, comments=True)[1:])
-            assert status == 0, (line, messages)
+@pytest.mark.slow
+@pytest.mark.parametrize("path", list(filter(examples_of, PAGES)), ids=lambda path: path.name)
+def test_examples_run(path, run, photos, cli, tmp_path):
+    run_examples(path, tmp_path, run, photos, cli)
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
