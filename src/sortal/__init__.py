@@ -4,6 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from sortal.core.lazy import is_present, resolve
 from sortal.version import __version__ as __version__
 
 # These must be set before the libraries load.
@@ -66,16 +67,17 @@ _HOMES = {
     "tune": "domains.studies.commands",
     "verify": "domains.identity.enrolling",
 }
-_IN_EXTRAS = ("forensics", "forge", "label", "serve")
-__all__ = [name for name in _HOMES if name not in _IN_EXTRAS]
+__all__ = [name for name, home in _HOMES.items() if is_present(home)]
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that predicting never waits for what training needs."""
+    if name == "networks":
+        return import_module("sortal.networks")
     if name not in _HOMES:
         raise AttributeError(f"module 'sortal' has no attribute {name!r}")
-    return getattr(import_module(f"sortal.{_HOMES[name]}"), name)
+    return resolve(f"{_HOMES[name]}:{name}")
 
 
 def __dir__() -> list[str]:
-    return [*_HOMES, "__version__"]
+    return [*__all__, "__version__"]

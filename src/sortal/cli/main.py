@@ -6,6 +6,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import NoReturn
 
 from sortal.cli import forensics_commands as forensics
@@ -16,6 +17,7 @@ from sortal.cli import studies_commands as studies
 from sortal.cli import training_commands as training
 from sortal.cli.terminal import PrintableFormatter, printable
 from sortal.core.errors import SortalError
+from sortal.core.workers import quiet
 from sortal.version import __version__
 
 REFUSED, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
@@ -54,8 +56,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if "run" not in given:
             parser.print_help()
             return 0
-        log.setLevel(logging.WARNING if given.pop("quiet") else logging.INFO)
-        status = given.pop("run")(**given)
+        log.setLevel(logging.INFO)
+        with quiet() if given.pop("quiet") else nullcontext():
+            status = given.pop("run")(**given)
         sys.stdout.flush()
         return int(status or 0)
     except SortalError as error:

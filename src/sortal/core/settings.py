@@ -1,5 +1,6 @@
 """Changing a method's settings from text or Python values, with a check of each."""
 
+import dataclasses
 import difflib
 import math
 import types
@@ -13,6 +14,11 @@ from sortal.core.errors import SortalError
 Settings = TypeVar("Settings", bound=Any)
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def setting(default: Any, about: str, **limits: Any) -> Any:
+    """A field of a method that --set reaches. `limits` may hold `least`, `most` and `filled`."""
+    return dataclasses.field(default=default, metadata={"about": about, **limits})
 
 
 def with_settings(defaults: Settings, given: Mapping[str, Any]) -> Settings:
@@ -68,7 +74,8 @@ def describe_type(hint: Any, field: Field[Any]) -> str:
     if hint not in (int, float):
         return "true or false" if hint is bool else "text"
     upper = f" to {field.metadata['most']}" if "most" in field.metadata else ""
-    return f"a {'whole ' * (hint is int)}number from {field.metadata.get('least', 0)}{upper}"
+    noun = "whole number" if hint is int else "number"
+    return f"a {noun} from {field.metadata.get('least', 0)}{upper}"
 
 
 def describe_settings(method: Any) -> Iterator[tuple[str, str, str]]:
@@ -77,7 +84,7 @@ def describe_settings(method: Any) -> Iterator[tuple[str, str, str]]:
     for field in fields(method):
         if "about" in field.metadata:
             allowed = describe_type(hints[field.name], field)
-            about = [field.metadata["about"], allowed * ("one of" in allowed)]
+            about = [field.metadata["about"], allowed if "one of" in allowed else ""]
             yield field.name, as_typed(getattr(method, field.name)), "; ".join(filter(None, about))
 
 

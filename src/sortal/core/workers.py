@@ -6,7 +6,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from typing import TypeVar
 
@@ -14,6 +14,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 log = logging.getLogger("sortal")
+_silencers: list[object] = []
+log.addFilter(lambda record: record.levelno > logging.INFO or not _silencers)
 
 
 @cache
@@ -65,7 +67,7 @@ def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
 
 def progress(items: Iterable[Item], title: str, total: int | None = None) -> Iterator[Item]:
     """Show progress and time left on standard error, once a task has run for a second."""
-    if total == 1 or log.level > logging.INFO:
+    if total == 1 or _silencers:
         yield from items
         return
     from tqdm import tqdm
@@ -83,15 +85,22 @@ def progress(items: Iterable[Item], title: str, total: int | None = None) -> Ite
     )
 
 
+@contextmanager
+def quiet() -> Iterator[None]:
+    """Within this, no thread shows progress or remarks. Warnings still show."""
+    _silencers.append(None)
+    try:
+        yield
+    finally:
+        _silencers.pop()
+
+
 def quietly(steps: Iterator[Item]) -> Iterator[Item]:
     """Take each step without its own progress and remarks, for a task that shows its own."""
     while True:
-        level = log.level
-        log.setLevel(max(level, logging.WARNING))
         try:
-            step = next(steps)
+            with quiet():
+                step = next(steps)
         except StopIteration:
             return
-        finally:
-            log.setLevel(level)
         yield step

@@ -13,7 +13,7 @@ MOST_WEIGHTS = 200_000_000
 
 
 class SmallCnn(nn.Module):
-    """`layout` has the settings of `learners.small_cnns.SmallCnn`; the samples give the scales."""
+    """`layout` has the settings of `SmallCnnMethod`; the samples give the scales."""
 
     def __init__(self, layout: Any, classes: int, inputs: Tensor, side: Tensor | None) -> None:
         super().__init__()

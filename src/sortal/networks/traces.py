@@ -6,6 +6,8 @@ from torch.nn import functional
 
 from sortal.networks.constrained import AttentionGate2d, ConstrainedConv2d
 
+CELL = 8
+"""Pixels a side for each cell: three stages have a stride of two."""
 _SHARPNESS = 2.0
 """Of the pooling: 0 would be the mean over places, and infinity their maximum."""
 

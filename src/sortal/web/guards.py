@@ -49,7 +49,7 @@ class Guard:
         async def send_with_policy(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                inline = " 'unsafe-inline'" * (scope["path"] == "/docs")  # Swagger UI starts so.
+                inline = " 'unsafe-inline'" if scope["path"] == "/docs" else ""  # For Swagger UI.
                 headers["Content-Security-Policy"] = _POLICY + inline
                 headers["X-Content-Type-Options"] = "nosniff"
                 headers["Cache-Control"] = "no-store"

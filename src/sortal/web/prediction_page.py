@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Query, Request
@@ -14,8 +14,8 @@ from sortal.core.data.dataset import Example
 from sortal.core.errors import TOO_LARGE
 from sortal.core.model.drift import Drift
 from sortal.core.model.explanations import encode
-from sortal.core.model.model import ANSWER_OUTPUTS, Model
-from sortal.core.model.predictions import Answer
+from sortal.core.model.model import Model
+from sortal.core.model.predictions import Answer, Prediction
 from sortal.core.report.page import data_address
 from sortal.core.workers import batches, usable_cores
 from sortal.web.guards import Limits
@@ -37,6 +37,10 @@ _STATUSES: dict[int | str, dict[str, Any]] = {
 }
 
 
+Replies = list[tuple[Prediction, Answer]]
+"""Each prediction, with the JSON that goes out for it."""
+
+
 def create_app(model: Model, limits: Limits) -> FastAPI:
     app = guarded_app("Sortal", limits)
     add_page(app, "/", __package__, "predict.html")
@@ -50,20 +54,20 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
             raise HTTPException(413, f"The limit is {most:,} answers a file here.")
         return examples
 
-    async def respond(request: Request, work: Callable[[Example], list[Answer]]) -> JSONResponse:
+    async def respond(request: Request, work: Callable[[Example], Replies]) -> JSONResponse:
         loop, uploads = asyncio.get_running_loop(), await read_upload(request)
-        by_file: list[list[Answer]] = []
+        by_file: list[Replies] = []
         for some in batches(uploads, usable_cores()):  # So that a long request shares the cores.
             by_file += await asyncio.gather(*(loop.run_in_executor(workers, work, u) for u in some))
-        answers = [answer for of_file in by_file for answer in of_file]
-        for answer in answers:
-            drift.add(answer)
-            monitor.answers.labels("failed" if answer["error"] else "answered").inc()
-        failed = [found[0] for found in by_file if found and all(one["error"] for one in found)]
+        answers = [answer for of_file in by_file for _, answer in of_file]
+        for prediction, _ in chain.from_iterable(by_file):
+            drift.add(prediction)
+            monitor.answers.labels("failed" if prediction.error else "answered").inc()
+        failed = [found[0][0] for found in by_file if found and all(one.error for one, _ in found)]
         if not failed:
             return JSONResponse({"predictions": answers})
-        detail = "; ".join(f"{one['path']}: {one['error']}" for one in failed[:5])
-        too_large = any(one["error"].startswith(TOO_LARGE) for one in failed)
+        detail = "; ".join(f"{one.path}: {one.error}" for one in failed[:5])
+        too_large = any(str(one.error).startswith(TOO_LARGE) for one in failed)
         return JSONResponse({"detail": detail, "predictions": answers}, 413 if too_large else 422)
 
     @app.post(
@@ -75,14 +79,9 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
     async def predict(
         request: Request, top: int = Query(0, ge=0), probabilities: bool = False
     ) -> JSONResponse:
-        def work(upload: Example) -> list[Answer]:
-            return [
-                model.answer(example, outputs).to_dict(top, probabilities)
-                for batch in batches(parts_of(upload, MAX_ANSWERS), spec.batch)
-                for example, outputs in zip(
-                    batch, model.run_together(batch, ANSWER_OUTPUTS), strict=True
-                )
-            ]
+        def work(upload: Example) -> Replies:
+            stream = model.answers(parts_of(upload, MAX_ANSWERS), map)  # It has a core already.
+            return [(one, one.to_dict(top, probabilities)) for _, one in stream]
 
         with monitor.seconds.time():
             return await respond(request, work)
@@ -96,13 +95,13 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
     async def explain(request: Request, label: str | None = None) -> JSONResponse:
         model.require_class(label)
 
-        def describe(example: Example) -> Answer:
+        def describe(example: Example) -> tuple[Prediction, Answer]:
             found = model.explain_one(example, label)
             answer = found.prediction.to_dict(top=3)
-            if found.heat is None:
-                return answer
-            overlay = data_address(encode(found.overlay(480)))
-            return answer | {"heat": found.heat.astype(float).round(3).tolist(), "overlay": overlay}
+            if found.heat is not None:
+                answer["heat"] = found.heat.astype(float).round(3).tolist()
+                answer["overlay"] = data_address(encode(found.overlay(480)))
+            return found.prediction, answer
 
         return await respond(
             request, lambda one: list(map(describe, parts_of(one, MAX_EXPLANATIONS)))

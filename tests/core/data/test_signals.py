@@ -168,7 +168,7 @@ def test_the_wrong_kind_of_input_is_named(run, photos, tmp_path):
 
 
 def test_thresholds_spread_the_features_over_their_range():
-    graph, (width,) = kernel_graph(list(SIGNALS[:, None].astype(np.float32)), None, 840, seed=0)
+    graph, (width,) = kernel_graph(list(SIGNALS[:, None].astype(np.float32)), 840, seed=0)
     features = onnxruntime.InferenceSession(graph).run(
         None, {"signal": SIGNALS[:, None].astype("f")}
     )[0]

@@ -21,7 +21,7 @@ class Scores:
 def test_a_blend_takes_what_helps_and_nothing_else(step):
     random, rows = np.random.default_rng(0), np.arange(600)
     targets = rows[:, None] % 3 == np.arange(3)
-    subset = Subset(rows, targets, rows, False)
+    subset = Subset(rows, targets, rows)
     own, other, noise = (random.normal(weight * targets) for weight in (1, 1, -0.5))
     base = Blend([(Scores(own, rows), 1.0)], {})
     assert blend(base, {"noise": Scores(noise, rows[::step])}, subset) is base

@@ -14,6 +14,7 @@ from sortal.core.scoring.calibration import calibrate
 from sortal.core.scoring.curves import confidence_to_accept, lower_quantile, threshold_curves
 from sortal.core.scoring.metrics import measure, share_of
 from sortal.core.scoring.splits import Subset, grouped_folds, join_groups
+from sortal.core.scoring.targets import ONE_LABEL
 
 
 def one_hot(labels, classes=None):
@@ -81,9 +82,7 @@ def test_calibration_recovers_the_true_temperature():
     random = np.random.default_rng(0)
     logits = 2 * random.normal(size=(4000, 3))
     truth = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
-    assert calibrate(logits / 5, one_hot(truth), multi_label=False).scale == pytest.approx(
-        5, rel=0.06
-    )
+    assert calibrate(logits / 5, one_hot(truth), ONE_LABEL).scale == pytest.approx(5, rel=0.06)
 
 
 def test_cuts_need_enough_evidence():

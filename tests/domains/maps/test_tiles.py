@@ -32,11 +32,8 @@ def test_tiles_cover_the_picture_and_their_cells_count_each_pixel_once(
 ):
     boxes = Tiling(size, overlap).boxes((0, 0, width, height), width, height)
     assert {(r - left, b - t) for left, t, r, b in boxes} == {(min(size, width), min(size, height))}
-    tiles = [
-        dict(zip(("left", "top", "right", "bottom"), box, strict=True), label="a") for box in boxes
-    ]
     counted = np.zeros((height, width))
-    for (left, top, right, bottom), _ in cells_of(tiles, multi_label=False):
+    for (left, top, right, bottom), _ in cells_of(dict.fromkeys(boxes, ("a",))):
         counted[top:bottom, left:right] += 1
     assert (counted == 1).all()
 

@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from sortal.core.api.run import Run, data_options, finish_run, read_and_tell
+from sortal.core.api.calls import Call
+from sortal.core.api.publishing import Run
+from sortal.core.api.run import data_options, finish_run, read_and_tell
 from sortal.core.files import PathLike
 from sortal.core.methods.base import Workspace
 from sortal.core.runs.folder import open_run_folder
@@ -21,8 +23,9 @@ def audit(
     **options: Any,
 ) -> Run:
     """Look for copies, leaks, shortcuts, wrong labels and poor examples. Labels are optional."""
+    call = Call("audit", locals())
     chosen = data_options(options)
     dataset = read_and_tell(data, chosen, labels, groups)
     with open_run_folder(out) as folder:
         record = audit_job(dataset, chosen, Workspace(Path(weights) if weights else None))
-        return finish_run(record, None, folder, pictures=pictures)
+        return finish_run(call, record, None, folder, pictures=pictures)

@@ -5,19 +5,18 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from sortal.core.api.journal import journalled
-from sortal.core.api.prediction import answer_examples, load, with_side_files
+from sortal.core.api.journal import Journal
+from sortal.core.api.prediction import WRITERS, load, prediction_stream
 from sortal.core.cluster import on_cluster
-from sortal.core.data.dataset import Example
+from sortal.core.data.tiles import Tiling
 from sortal.core.errors import SortalError, count
 from sortal.core.files import atomic_text, locked, write_csv
 from sortal.core.model.drift import LEAST_ANSWERS, Drift
 from sortal.core.model.model import Model
-from sortal.core.model.predictions import COLUMNS, Answer
+from sortal.core.model.predictions import COLUMNS, Answer, Prediction, Stream
 from sortal.core.workers import log, progress
 
 
@@ -26,11 +25,11 @@ class Tally:
     drift: Drift
     failed: int = 0
 
-    def watch(self, answers: Iterable[Answer]) -> Iterator[Answer]:
-        for answer in answers:
-            self.failed += answer["error"] is not None
-            self.drift.add(answer)
-            yield answer
+    def watch(self, stream: Stream) -> Iterator[Prediction]:
+        for _, prediction in stream:
+            self.failed += prediction.error is not None
+            self.drift.add(prediction)
+            yield prediction
 
     def tell(self) -> None:
         if self.drift.answers >= LEAST_ANSWERS:
@@ -47,37 +46,30 @@ def predict_to_table(
     as_json: bool = False,
     top: int = 0,
     probabilities: bool = False,
-    sort_into: str | None = None,
-    annotate: str | None = None,
-    map_into: str | None = None,
     cluster: str | None = None,
-    **reading: Any,
+    **given: Any,
 ) -> Tally:
-    """Write CSV or JSON to `out`, or to standard output."""
-    loaded = load(model).reading(inputs, **reading)
+    """Write CSV or JSON to `out` or standard output. The other keywords are `predict`'s."""
+    folders = {keyword: given.pop(keyword, None) for keyword in WRITERS}
+    loaded = load(model).reading(inputs, **given)
     spec, tally = loaded.card.input, Tally(Drift(loaded.card))
     top = min(top, len(loaded.classes))
-
-    def answer_all(examples: Iterator[Example]) -> Iterator[Answer]:
-        return (
-            one.to_dict(top, probabilities) for one in answer_examples(loaded, examples, sort_into)
-        )
 
     with ExitStack() as stack:
         stack.enter_context(on_cluster(cluster))
         if out is None:
             sink: IO[str] = sys.stdout
-            answering: Any = answer_all
+            journal = None
         else:
             target = _checked_target(out)
             as_json = as_json or target.suffix.lower() == ".json"
-            journal = target.with_name(f"{target.name}.partial")
+            partial = target.with_name(f"{target.name}.partial")
             stack.enter_context(locked(target.with_name(f".{target.name}.lock"), target))
-            stack.push(lambda failure, *_: None if failure else journal.unlink())
+            stack.push(lambda failure, *_: None if failure else partial.unlink())
             sink = stack.enter_context(atomic_text(target))
-            job = repr((loaded.card.to_json(), top, probabilities, sort_into))
-            answering = partial(journalled, journal, job, answer_all=answer_all)
-        answers = tally.watch(with_side_files(loaded, inputs, answering, annotate, map_into))
+            journal = Journal(partial, loaded, len(loaded.classes) if probabilities else top)
+        predictions = tally.watch(prediction_stream(loaded, inputs, folders, journal))
+        answers: Iterator[Answer] = (one.to_dict(top, probabilities) for one in predictions)
         if out or not sys.stdout.isatty():
             answers = progress(answers, "Predicting", _count(loaded, inputs))
         if as_json:
@@ -85,7 +77,7 @@ def predict_to_table(
         else:
             _write_table(sink, answers, spec.details, top, loaded.classes if probabilities else [])
     tally.tell()
-    if "left" in spec.details and map_into is None:
+    if isinstance(spec.cutting, Tiling) and folders["map_into"] is None:
         log.info("For each picture's cover, its overlay and GeoJSON, add --map DIR.")
     return tally
 

@@ -2,7 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from dataclasses import dataclass, fields
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,52 +12,56 @@ from sortal.core.data.dataset import Example
 from sortal.core.data.sources import Signal, ZipMember
 from sortal.core.data.tiles import Crop
 from sortal.core.files import writing_to
-from sortal.core.model.predictions import Answer
+from sortal.core.model.model import Model
+from sortal.core.model.predictions import Answered, Prediction, Stream
 from sortal.core.workers import log
 
 
-def journalled(
-    path: Path,
-    job: str,
-    examples: Iterator[Example],
-    answer_all: Callable[[Iterator[Example]], Iterator[Answer]],
-) -> Iterator[Answer]:
-    """Every example's answer: from the journal as far as it matches this job, then anew."""
-    stamps: list[Any] = []
+@dataclass(frozen=True)
+class Journal:
+    path: Path
+    model: Model
+    likeliest: int
+    """How many classes' probabilities are kept."""
 
-    def stamped(rest: Iterator[Example]) -> Iterator[Example]:
-        for example in rest:
-            stamps.append(_stamp(example))
-            yield example
+    def answers(self, examples: Iterator[Example]) -> Stream:
+        """From the journal as far as it matches this job, then anew."""
+        with writing_to(self.path), self.path.open("a+b") as journal:
+            journal.seek(0)
+            heading = (json.dumps([self.model.card.to_json(), self.likeliest]) + "\n").encode()
+            kept_bytes = kept = 0
+            if journal.readline() == heading:
+                kept_bytes = journal.tell()
+                for example in examples:
+                    line, start = journal.readline(), f"{json.dumps(_stamp(example))}\t".encode()
+                    if not (line.startswith(start) and line.endswith(b"}\n")):
+                        examples = chain([example], examples)
+                        break
+                    kept_bytes, kept = journal.tell(), kept + 1
+                    stored = json.loads(line.removeprefix(start))
+                    yield Answered(example, Prediction(**stored | {"labels": (*stored["labels"],)}))
+            journal.truncate(kept_bytes)
+            journal.write(b"" if kept_bytes else heading)
+            if kept:
+                log.info("Resuming after %s answers.", f"{kept:,}")
+            for one in self.model.answers(examples):
+                journal.write(
+                    f"{json.dumps(_stamp(one.example))}\t{self._text(one.prediction)}\n".encode()
+                )
+                journal.flush()
+                yield one
 
-    with writing_to(path), path.open("a+b") as journal:
-        journal.seek(0)
-        heading = (json.dumps(job) + "\n").encode()
-        kept_bytes = kept = 0
-        if journal.readline() == heading:
-            kept_bytes = journal.tell()
-            for example in examples:
-                line = journal.readline()
-                start = (json.dumps(_stamp(example)) + "\t").encode()
-                if not (line.startswith(start) and line.endswith(b"}\n")):
-                    examples = chain([example], examples)
-                    break
-                kept_bytes, kept = journal.tell(), kept + 1
-                yield json.loads(line.removeprefix(start))
-        journal.truncate(kept_bytes)
-        journal.write(b"" if kept_bytes else heading)
-        if kept:
-            log.info("Resuming after %s answers.", f"{kept:,}")
-        for answer in answer_all(stamped(examples)):
-            journal.write(f"{json.dumps(stamps.pop(0))}\t{json.dumps(answer)}\n".encode())
-            journal.flush()
-            yield answer
+    def _text(self, prediction: Prediction) -> str:
+        stored = {field.name: getattr(prediction, field.name) for field in fields(prediction)}
+        if self.likeliest < len(prediction.probabilities):
+            stored["probabilities"] = dict(prediction.top(self.likeliest))
+        return json.dumps(stored)
 
 
 def _stamp(example: Example) -> list[Any]:
     """Differs if the input does."""
     source = example.source.whole if isinstance(example.source, Crop) else example.source
-    stamp = [example.name, *example.columns.values()]
+    stamp = [example.name, *example.place.columns().values()]
     if isinstance(source, Path) and source.exists():
         return [*stamp, source.stat().st_size, source.stat().st_mtime_ns]
     if isinstance(source, ZipMember):

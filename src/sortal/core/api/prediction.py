@@ -1,19 +1,23 @@
 """Loading a model and predicting. Nothing here imports what only training needs."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from itertools import groupby
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from sortal.core.api.journal import Journal
 from sortal.core.cluster import on_cluster
 from sortal.core.data.dataset import Example
-from sortal.core.data.sources import ZipMember, read_bytes
-from sortal.core.errors import SortalError, UnreadableError
-from sortal.core.files import PathLike, distinct_file_names, make_output_folder, save_beside_others
+from sortal.core.files import PathLike
+from sortal.core.lazy import resolve
 from sortal.core.model.model import Model
-from sortal.core.model.predictions import Answer, Prediction, Predictions
-from sortal.domains.ecg.wfdb_records import encode_annotations
+from sortal.core.model.predictions import Predictions, Stream
+
+WRITERS = {
+    "sort_into": "core.api.sorting:sort_into_folders",
+    "annotate": "domains.ecg.annotating:annotate_records",
+    "map_into": "domains.maps.mapping:draw_maps",
+}
+"""By keyword. Each takes the stream, the model and a folder, and passes the stream on."""
 
 
 def load(model: Model | PathLike) -> Model:
@@ -36,75 +40,25 @@ def predict(
     In `sort_into`, each file is copied under its label. In `annotate`, each record's beats are
     written as WFDB annotations. In `map_into` go tiled pictures' overlays, cover and GeoJSON.
     """
-    loaded, kept = load(model).reading(inputs, **reading), []
-
-    def answer_all(examples: Iterator[Example]) -> Iterator[Answer]:
-        for prediction in answer_examples(loaded, examples, sort_into):
-            kept.append(prediction)
-            yield prediction.to_dict()
-
+    loaded = load(model).reading(inputs, **reading)
+    folders = {"sort_into": sort_into, "annotate": annotate, "map_into": map_into}
     with on_cluster(cluster):
-        deque(with_side_files(loaded, inputs, answer_all, annotate, map_into), maxlen=0)
-    return Predictions(kept, loaded.classes)
+        stream = prediction_stream(loaded, inputs, folders)
+        return Predictions([one.prediction for one in stream], loaded.classes)
 
 
-def with_side_files(
+def prediction_stream(
     model: Model,
     inputs: Any,
-    answer_all: Callable[[Iterator[Example]], Iterator[Answer]],
-    annotate: PathLike | None,
-    map_into: PathLike | None,
-) -> Iterator[Answer]:
-    """The answers, with annotations and maps written as they pass."""
-    examples = model.card.input.examples(inputs)
-    if map_into is not None:
-        from sortal.domains.maps.mapping import Mapper
-
-        mapper = Mapper(model, map_into)
-        return mapper.draw(answer_all(mapper.note(examples)))
-    if annotate is None:
-        return answer_all(examples)
-    if model.card.input.reader != "beats":
-        raise SortalError("--annotate needs a model that was trained on the beats of records.")
-    return _annotating(answer_all(examples), Path(annotate).expanduser())
-
-
-def _annotating(answers: Iterator[Answer], folder: Path) -> Iterator[Answer]:
-    make_output_folder(folder)
-    for path, of_record in groupby(answers, lambda answer: answer["path"]):
-        samples, labels = [], []
-        for answer in of_record:
-            if answer["label"] is not None:
-                samples.append(answer["sample"])
-                labels.append(answer["label"])
-            yield answer
-        if samples:
-            content = encode_annotations(samples, labels)
-            save_beside_others(content, folder, f"{Path(path).stem}.sortal")
-
-
-def answer_examples(
-    model: Model, examples: Iterable[Example], sort_into: PathLike | None
-) -> Iterator[Prediction]:
-    if sort_into is None:
-        yield from (model.answer(*result) for result in model.run_all(examples))
-        return
-    examples = list(examples)  # Or copies made inside an input folder would be sorted again.
-    root = Path(sort_into).expanduser()
-    make_output_folder(root)
-    folders = dict(zip(model.classes, distinct_file_names(model.classes), strict=True))
-    for example, outputs in model.run_all(examples):
-        answer = model.answer(example, outputs)
-        try:
-            for label in answer.labels:
-                _copy(example, root / folders[label])
-        except UnreadableError as error:
-            answer = model.answer(example, error)
-        yield answer
-
-
-def _copy(example: Example, folder: Path) -> None:
-    source = example.source
-    if not isinstance(source, Path | ZipMember):
-        raise UnreadableError("only whole files can be sorted into folders")
-    save_beside_others(read_bytes(source), folder, Path(example.name).name)
+    folders: Mapping[str, PathLike | None],
+    journal: Journal | None = None,
+) -> Stream:
+    """The answers, which the writer of each given folder sees as they pass."""
+    examples: Iterable[Example] = model.card.input.examples(inputs)
+    if folders["sort_into"] is not None:  # Or copies inside an input folder would be sorted again.
+        examples = list(examples)
+    stream = journal.answers(iter(examples)) if journal else model.answers(examples)
+    for keyword, folder in folders.items():
+        if folder is not None:
+            stream = resolve(WRITERS[keyword])(stream, model, Path(folder).expanduser())
+    return stream

@@ -1,60 +1,29 @@
-"""Starting and finishing a run, and the object that Python users get back."""
+"""Starting a run of `train`, `evaluate` or `audit`, and handing it to the publisher."""
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from sortal.core.audit.findings import Finding
+from sortal.core.api.calls import Call
+from sortal.core.api.publishing import Run, publish
 from sortal.core.data.dataset import Dataset
 from sortal.core.data.options import DataOptions
-from sortal.core.data.read import read_dataset
-from sortal.core.data.tiles import cut_dataset
+from sortal.core.data.read import cut_up, read_dataset
 from sortal.core.errors import SortalError, count
 from sortal.core.files import display_name, writing_to
 from sortal.core.model.model import MODEL_FILE, Model
-from sortal.core.model.predictions import Predictions
-from sortal.core.model.signal_specs import cut_records
 from sortal.core.report.run_report import RunReport
 from sortal.core.report.summary import audit_lines, score_lines
 from sortal.core.report.text_tables import TextTable
 from sortal.core.runs.folder import RunFolder
 from sortal.core.runs.mistakes import worst_mistakes
-from sortal.core.runs.outputs import metrics_json, write_tables
+from sortal.core.runs.outputs import metrics_json, run_tables
 from sortal.core.runs.records import RunRecord
 from sortal.core.workers import log
 
 _MOST_NAMED = 20
-
-
-@dataclass(frozen=True, repr=False)
-class Run:
-    """A finished run. Printing it gives the summary."""
-
-    folder: Path
-    summary: str
-    metrics: dict[str, Any] = field(default_factory=dict)
-    """The content of metrics.json."""
-    findings: list[Finding] = field(default_factory=list)
-
-    def __repr__(self) -> str:
-        return self.summary
-
-    def __fspath__(self) -> str:
-        return str(self.folder)
-
-    @property
-    def report(self) -> Path:
-        return self.folder / "report.html"
-
-    @cached_property
-    def model(self) -> Model:
-        return Model(self.folder / MODEL_FILE)
-
-    def predict(self, inputs: Any) -> Predictions:
-        return self.model.predict(inputs)
 
 
 def data_options(keywords: dict[str, Any]) -> DataOptions:
@@ -74,10 +43,8 @@ def read_and_tell(
     if model is not None:
         options = replace(options, kind=model.card.input.kind)
     dataset = read_dataset(data, options, labels, groups)
-    cutting = None
-    if model is not None and model.card.input.kind == dataset.kind:
-        cutting = getattr(model.card.input, "cutting", None)
-    dataset = (cut_records if dataset.holds_records else cut_dataset)(dataset, options, cutting)
+    is_its_kind = model is not None and model.card.input.kind == dataset.kind
+    dataset = cut_up(dataset, options, model.card.input.cutting if model and is_its_kind else None)
     size, classes = (
         count(len(dataset), dataset.kind),
         count(len(dataset.classes), "class", "classes"),
@@ -87,6 +54,7 @@ def read_and_tell(
 
 
 def finish_run(
+    call: Call,
     record: RunRecord,
     model: bytes | None,
     folder: RunFolder,
@@ -99,27 +67,34 @@ def finish_run(
         log.warning("Left out %s: %s.", example.name, cause)
     if len(unreadable) > _MOST_NAMED:
         log.warning("Left out %s more; findings.csv names them.", len(unreadable) - _MOST_NAMED)
-    with writing_to(folder.path):
-        mistakes = []
-        if model is not None:
+    mistakes = []
+    if model is not None:
+        with writing_to(folder.path):
             (folder.draft / MODEL_FILE).write_bytes(model)
-            mistakes = worst_mistakes(record, folder.draft / MODEL_FILE if pictures else None)
-        write_tables(record, folder.draft)
-        report = RunReport(record, tables, pictures=pictures)
-        report.export(folder.draft / "export")
-        (folder.draft / "report.html").write_text(report.html(mistakes), encoding="utf-8")
-        folder.publish()
-    findings = [finding for found in record.findings.values() for finding in found]
-    return Run(folder.path, _summary(record, folder.path), metrics_json(record), findings)
+        mistakes = worst_mistakes(record, folder.draft / MODEL_FILE if pictures else None)
+    report = RunReport(record, tables, pictures=pictures)
+    return publish(
+        call,
+        folder,
+        summary=_summary(record),
+        report=report.html(mistakes),
+        metrics=metrics_json(record),
+        tables=run_tables(record),
+        export=report.export,
+        findings=[finding for found in record.findings.values() for finding in found],
+        next_step=_next_step(record, folder.path),
+    )
 
 
-def _summary(record: RunRecord, folder: Path) -> str:
-    lines = []
-    for block in (score_lines(record) + record.notes * bool(record.scored), audit_lines(record)):
-        lines += block[:1] + [f"  {line}" for line in block[1:]]
-    lines += record.notes * (not record.scored)
-    lines.append(f"Report: {display_name(folder / 'report.html')}")
-    if record.command == "train":
-        model = shlex.quote(display_name(folder / MODEL_FILE))
-        lines.append(f"Next: sortal predict {model} NEW_{record.feature_set.dataset.kind.upper()}S")
-    return "\n".join(lines)
+def _summary(record: RunRecord) -> list[str]:
+    def indented(block: list[str]) -> list[str]:
+        return block[:1] + [f"  {line}" for line in block[1:]]
+
+    if record.scored is None:
+        return indented(audit_lines(record)) + record.notes
+    return indented(score_lines(record) + record.notes) + indented(audit_lines(record))
+
+
+def _next_step(record: RunRecord, folder: Path) -> str | None:
+    model, kind = shlex.quote(display_name(folder / MODEL_FILE)), record.feature_set.dataset.kind
+    return f"sortal predict {model} NEW_{kind.upper()}S" if record.command == "train" else None

@@ -1,17 +1,20 @@
 """Training and evaluating."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sortal.core.api.calls import Call
 from sortal.core.api.prediction import load
-from sortal.core.api.repeating import repeatable
-from sortal.core.api.run import Run, data_options, finish_run, read_and_tell
+from sortal.core.api.publishing import Run
+from sortal.core.api.run import data_options, finish_run, read_and_tell
 from sortal.core.cluster import on_cluster
 from sortal.core.data.arrays import read_values
 from sortal.core.errors import SortalError
 from sortal.core.files import PathLike
+from sortal.core.lazy import resolve
 from sortal.core.methods.base import Workspace
 from sortal.core.methods.neural import NetworkMethod
 from sortal.core.methods.registry import DEFAULT_METHODS, METHODS, choose_method, entry_for
@@ -20,16 +23,12 @@ from sortal.core.runs.classifier import Screening
 from sortal.core.runs.folder import open_run_folder
 from sortal.core.runs.jobs import evaluate_job, train_job
 from sortal.core.settings import describe_settings
-from sortal.domains.identity.biometrics import evaluate_gallery
-from sortal.domains.identity.enrolling import as_gallery
-from sortal.domains.identity.gallery import Gallery
-from sortal.domains.identity.store import is_gallery
-from sortal.domains.identity.templates import read_people
 
 DEFAULT_RECALL = 0.95
+EVALUATORS = {b"SQLite format 3": "domains.identity.biometrics:evaluate_gallery"}
+"""What scores a file that is not a model, by how the file starts."""
 
 
-@repeatable
 def train(
     data: Any,
     labels: Any = None,
@@ -55,6 +54,7 @@ def train(
     With two classes, `positive` and `recall` set the threshold. `weights` is a folder of
     pretrained weights. `pictures=False` keeps examples out of the report.
     """
+    call = Call("train", locals())
     if recall is not None and positive is None:
         raise SortalError("--recall needs --positive, the class that must be found.")
     method, settings = _with_effort(method, dict(settings or {}), effort, budget)
@@ -67,7 +67,7 @@ def train(
     with open_run_folder(out) as folder, on_cluster(cluster):
         workspace = Workspace(Path(weights) if weights else None, folder.path)
         record, model = train_job(dataset, chosen, named_method, screening, workspace)
-        return finish_run(record, model, folder, pictures=pictures)
+        return finish_run(call, record, model, folder, pictures=pictures)
 
 
 def _with_effort(
@@ -89,7 +89,7 @@ def methods(*names: str) -> str:
     lines = []
     for name in names or METHODS:
         entry = entry_for(name)
-        needs = "; needs the torch extra" * isinstance(entry.method, NetworkMethod)
+        needs = "; needs the torch extra" if isinstance(entry.method, NetworkMethod) else ""
         lines += [
             f"{name}: {entry.about}",
             f"  {entry.paper}; {' or '.join(entry.method.kinds)}s{needs}",
@@ -103,7 +103,7 @@ def methods(*names: str) -> str:
 
 
 def evaluate(
-    model: Model | Gallery | PathLike,
+    model: Model | PathLike,
     data: Any,
     labels: Any = None,
     *,
@@ -117,19 +117,29 @@ def evaluate(
 
     A gallery is scored on pictures of enrolled people and of strangers.
     """
+    call = Call("evaluate", locals())
     chosen = data_options(options)
-    if isinstance(model, Gallery) or (not isinstance(model, Model) and is_gallery(Path(model))):
-        people = read_people(data, chosen, labels)
-        return evaluate_gallery(
-            as_gallery(model), people, out, pictures=pictures, rate=false_accept_rate
+    if place := _evaluator_of(model):
+        run: Run = resolve(place)(
+            call, model, data, labels, chosen, out, pictures, false_accept_rate
         )
+        return run
     if false_accept_rate is not None:
         raise SortalError("--false-accept-rate is for a gallery, not for a model.")
     loaded = load(model)
     dataset = read_and_tell(data, chosen, labels, groups, loaded)
     with open_run_folder(out) as folder:
         record = evaluate_job(loaded, dataset, chosen)
-        return finish_run(record, loaded.path.read_bytes(), folder, pictures=pictures)
+        return finish_run(call, record, loaded.path.read_bytes(), folder, pictures=pictures)
+
+
+def _evaluator_of(model: Model | PathLike) -> str | None:
+    if isinstance(model, Model) or not (path := Path(model).expanduser()).is_file():
+        return None
+    with suppress(OSError), path.open("rb") as file:
+        start = file.read(32)
+        return next((place for mark, place in EVALUATORS.items() if start.startswith(mark)), None)
+    return None
 
 
 def demo(out: PathLike = "sortal-demo", weights: PathLike | None = None) -> Run:

@@ -12,7 +12,6 @@ from sortal.core.audit.quality import find_poor_pictures
 from sortal.core.audit.shortcuts import find_shortcuts
 from sortal.core.audit.subjects import shared_subjects, values_of
 from sortal.core.audit.wrong_labels import find_imbalance
-from sortal.core.data.tiles import Crop
 from sortal.core.features.feature_set import FeatureSet
 from sortal.core.scoring.splits import join_groups
 
@@ -46,8 +45,8 @@ def run_checks(feature_set: FeatureSet, group: str | None) -> Audit:
         if dataset.scored_part:
             findings += shared_subjects(dataset, group, subjects)
     by_subject = number_keys(subject or None for subject in subjects)
-    if isinstance(dataset.examples[0].source, Crop):
-        pictures = [example.columns["picture"] for example in dataset.examples]
+    if dataset.examples[0].place.file:
+        pictures = [example.place.file or "" for example in dataset.examples]
         by_subject = join_groups(by_subject, number_keys(pictures))
         subjects = [subject or picture for subject, picture in zip(subjects, pictures, strict=True)]
         grouped_by = grouped_by.replace("copies", "copies, each picture's tiles", 1)

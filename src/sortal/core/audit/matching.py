@@ -22,9 +22,9 @@ _LEAST_FIT = 0.74
 _LEAST_AGREEMENT = 0.75
 _LEAST_TINY_AGREEMENT = 0.97
 """Tiny pictures often nearly agree."""
-_LEAST_EDITED_AGREEMENT = 0.55
+
 _LEAST_DETAIL = 0.5
-_TRIES_PER_PICTURE, _TRIES_PER_SUSPECT = 3, 60
+_TRIES_PER_PICTURE = 3
 _BATCH = 32
 
 
@@ -65,7 +65,7 @@ def _find_links(feature_set: FeatureSet, rows: np.ndarray) -> np.ndarray:
             if min(failures[first], failures[second]) >= _TRIES_PER_PICTURE:
                 continue  # Among look-alikes, a true copy would have been tried first.
             found = alignment.align(greys[first], greys[second], poses[index])
-            if not _is_copy(found, _LEAST_TINY_AGREEMENT if tiny[index] else _LEAST_AGREEMENT):
+            if not is_copy(found, _LEAST_TINY_AGREEMENT if tiny[index] else _LEAST_AGREEMENT):
                 failures[[first, second]] += 1
                 continue
             joined.merge(first, second)
@@ -73,32 +73,7 @@ def _find_links(feature_set: FeatureSet, rows: np.ndarray) -> np.ndarray:
     return np.array(links, dtype=LINK)
 
 
-def copies_among(grey: np.ndarray, others: np.ndarray) -> list[tuple[int, np.ndarray]]:
-    """The rows of `others` that show what `grey` shows, perhaps edited, the closest first.
-
-    Each has the transform (3, 3) from a place in `grey` to the same place in it.
-    """
-    placed = alignment.ring_samples(grey[None])[0]
-    tries = []
-    for start in range(0, len(others), _BATCH):
-        theirs = alignment.ring_samples(others[start : start + _BATCH])
-        inside_ours = zip(*alignment.coarse_matches(placed, theirs[:, 0]), strict=True)
-        for row, (one, (fit, pose)) in enumerate(zip(theirs, inside_ours, strict=True), start):
-            fits, poses = alignment.coarse_matches(one, placed[:1])
-            tries += [(fit, row, pose, False), (fits[0], row, poses[0], True)]
-    found: dict[int, np.ndarray] = {}
-    for _, row, pose, is_crop in sorted(tries, reverse=True)[:_TRIES_PER_SUSPECT]:
-        whole, part = (others[row], grey) if is_crop else (grey, others[row])
-        fitted = (
-            None if row in found else alignment.align(whole, part, pose, _LEAST_EDITED_AGREEMENT)
-        )
-        if fitted and _is_copy(fitted, _LEAST_EDITED_AGREEMENT):
-            transform = np.vstack([fitted.transform, [0, 0, 1]])
-            found[row] = transform if is_crop else np.linalg.inv(transform)
-    return list(found.items())
-
-
-def _is_copy(found: alignment.Alignment | None, least_agreement: float) -> bool:
+def is_copy(found: alignment.Alignment | None, least_agreement: float) -> bool:
     # Any two plain shapes can be laid over each other.
     if found is None or (found.detail < _LEAST_DETAIL and not found.in_place):
         return False

@@ -10,7 +10,6 @@ from scipy.spatial import KDTree
 from sortal.core.audit.findings import Finding
 from sortal.core.data.dataset import Dataset
 from sortal.core.data.labels import plain_word
-from sortal.core.data.tiles import POSITION_COLUMNS
 from sortal.core.errors import SortalError, count, some
 from sortal.core.features.feature_set import FeatureSet
 
@@ -36,16 +35,11 @@ def values_of(feature_set: FeatureSet, name: str, flag: str) -> list[str]:
         first_spelling: dict[str, str] = {}  # P01 and p01 are one patient.
         values = [first_spelling.setdefault(value.casefold(), value) for value in typed]
     elif name == "gps":
-        listed = (
-            [one.columns.get(n) for n in POSITION_COLUMNS] for one in feature_set.dataset.examples
-        )
-        tiles = (pair if isinstance(pair[0], float) else None for pair in listed)
-        values = _sites(
-            [own or tile for own, tile in zip(feature_set.fact("gps", None), tiles, strict=True)]
-        )
+        pairs = zip(feature_set.fact("gps", None), feature_set.dataset.examples, strict=True)
+        values = _sites([own or example.place.position for own, example in pairs])
     elif name == "camera":
-        pairs = zip(feature_set.fact("camera"), feature_set.fact("serial"), strict=True)
-        values = [f"{model} {serial}".strip() for model, serial in pairs]
+        cameras = zip(feature_set.fact("camera"), feature_set.fact("serial"), strict=True)
+        values = [f"{model} {serial}".strip() for model, serial in cameras]
     else:
         values = [date.replace(":", "-") for date in feature_set.fact(name)]
     if not any(values):

@@ -7,6 +7,7 @@ import numpy as np
 
 from sortal.core.audit.findings import Finding
 from sortal.core.data.dataset import LABEL_SEPARATOR, Dataset
+from sortal.core.scoring.targets import TargetType
 
 _LEAST_ODDS = 6.0
 _UNEVEN_RATIO = 5
@@ -17,16 +18,10 @@ def find_wrong_labels(
     classes: list[str],
     truth: np.ndarray,
     probabilities: np.ndarray,
-    *,
-    multi_label: bool,
+    target_type: TargetType,
 ) -> Iterator[Finding]:
     """From the probabilities of models that never saw the row or its group; most suspect first."""
-    if multi_label:
-        given = np.where(truth, probabilities, 1 - probabilities).min(axis=1)
-        rival, guess = 1 - given, probabilities > 0.5
-    else:
-        given, rival = probabilities[truth], probabilities.max(axis=1)
-        guess = probabilities == rival[:, None]
+    given, rival, guess = target_type.dissent(truth, probabilities)
     odds = rival / np.maximum(given, 1e-9)
     # A model that mostly answers the commonest class has no opinion on the rare ones.
     recognised = (guess & truth).sum(axis=0) >= 0.3 * truth.sum(axis=0)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sortal.core.data.dataset import Part
+from sortal.core.data.dataset import BOX_COLUMNS, Part
 from sortal.core.data.labels import part_named, plain_word, split_labels
 from sortal.core.data.options import DataOptions
 from sortal.core.data.tables import Row, Table
@@ -23,7 +23,6 @@ GROUP_NAMES = tuple(
     for suffix in ("", "s", "id")
 )
 
-BOX_COLUMNS = ("left", "top", "right", "bottom")
 
 _BOX_NAMES = (
     BOX_COLUMNS,

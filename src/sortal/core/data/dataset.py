@@ -2,10 +2,10 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,37 @@ Part: TypeAlias = Literal["", "train", "val", "test"]
 Kind: TypeAlias = Literal["picture", "signal"]
 
 LABEL_SEPARATOR = ";"
+
+
+Box = tuple[int, int, int, int]
+BOX_COLUMNS = ("left", "top", "right", "bottom")
+POSITION_COLUMNS = ("latitude", "longitude")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where an example that is only a part of a file lies."""
+
+    file: str | None = None
+    """The name of the picture that a box was cut from."""
+    box: Box | None = None
+    position: Sequence[float] = ()
+    time: float | None = None
+    sample: int | None = None
+    frame: int | None = None
+
+    def columns(self) -> dict[str, Any]:
+        named = {"time": self.time, "sample": self.sample, "frame": self.frame}
+        named |= zip(BOX_COLUMNS, self.box or (), strict=False)
+        return named | dict(zip(POSITION_COLUMNS, self.position, strict=False))
+
+
+class Cutting(Protocol):
+    """How examples come out of whole files. A dataclass, which the model file stores."""
+
+    @property
+    def reader(self) -> str:
+        """The input spec that cuts in this way."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,9 +59,10 @@ class Example:
     """Empty for an unlabelled example."""
     part: Part = ""
     columns: Mapping[str, Any] = field(default_factory=dict)
-    """Further table columns, for --group and --by; or where in its file the example lies."""
+    """Further table columns, for --group and --by."""
     mask: Source | None = None
     """A picture of where this one was edited."""
+    place: Place = field(default=Place())
 
 
 @dataclass(frozen=True)
@@ -46,9 +78,10 @@ class Dataset:
     """The column that names subjects, where the data has one under a usual name."""
     notes: tuple[str, ...] = ()
     holds_records: bool = False
-    """Whether the examples are WFDB records that have yet to be cut up."""
-    cutting: Any = None
-    """How the examples were cut out of records, if they were."""
+    """Whether the examples are records that have yet to be cut up."""
+    cutting: Cutting | None = None
+    label_end: str | None = None
+    """'first' or 'last', for a table of signals without column names."""
 
     def __len__(self) -> int:
         return len(self.examples)
@@ -57,10 +90,6 @@ class Dataset:
     def classes(self) -> list[str]:
         """Class names in natural order: 1, 2, 10."""
         return natural_order({label for example in self.examples for label in example.labels})
-
-    @cached_property
-    def multi_label(self) -> bool:
-        return any(len(example.labels) > 1 for example in self.examples)
 
     @cached_property
     def names(self) -> list[str]:

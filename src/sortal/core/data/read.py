@@ -8,7 +8,7 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from sortal.core.data.arrays import frame_as_table, read_npz, read_values
-from sortal.core.data.dataset import Dataset
+from sortal.core.data.dataset import Cutting, Dataset
 from sortal.core.data.folders import read_folders
 from sortal.core.data.labels import part_named
 from sortal.core.data.listing import FileEntry, is_picture, list_files
@@ -24,11 +24,14 @@ from sortal.core.data.signal_tables import (
     tables_by_part,
 )
 from sortal.core.data.tables import TABLE_SUFFIXES, rows_of
+from sortal.core.data.tiles import Tiling, cut_dataset
 from sortal.core.errors import SortalError, some
 from sortal.core.files import display_name
-from sortal.domains.ecg.wfdb_records import HEADER_SUFFIX
+from sortal.core.lazy import resolve
 
 LABELS_FILE = "sortal-labels.csv"
+RECORD_READERS = {".hea": "domains.ecg.record_reader:cut_records"}
+"""By suffix, what cuts such files into examples."""
 
 
 def read_dataset(
@@ -41,7 +44,7 @@ def read_dataset(
 ) -> Dataset:
     """A folder, archive, table or .npz file; a data frame; or values with their labels.
 
-    WFDB records come whole, for an input spec to cut up. With `own_labels`, a folder that has
+    Records come whole, for `cut_up`. With `own_labels`, a folder that has
     the table of `sortal label` is read through that.
     """
     if isinstance(data, Dataset):
@@ -62,11 +65,23 @@ def read_dataset(
 
     if dataset.kind == "signal":
         return dataset
-    suffixes = Counter(PurePath(name).suffix.lower() for name in dataset.names[:1000])
-    suffix = max(suffixes, key=lambda one: (bool(one), suffixes[one]), default="")
-    if suffix == HEADER_SUFFIX:
+    suffix = _usual_suffix(dataset)
+    if suffix in RECORD_READERS:
         return replace(dataset, kind="signal", holds_records=True)
     return load_signal_files(dataset) if suffix in SIGNAL_SUFFIXES else dataset
+
+
+def _usual_suffix(dataset: Dataset) -> str:
+    suffixes = Counter(PurePath(name).suffix.lower() for name in dataset.names[:1000])
+    return max(suffixes, key=lambda one: (bool(one), suffixes[one]), default="")
+
+
+def cut_up(dataset: Dataset, options: DataOptions, cutting: Cutting | None) -> Dataset:
+    """Records and large pictures become their parts: as the options say, or a model's `cutting`."""
+    if dataset.holds_records:
+        cut: Dataset = resolve(RECORD_READERS[_usual_suffix(dataset)])(dataset, options, cutting)
+        return cut
+    return cut_dataset(dataset, options, cutting if isinstance(cutting, Tiling) else None)
 
 
 def local_path(given: str | os.PathLike[str]) -> Path:
@@ -84,7 +99,7 @@ def _read_path(path: Path, options: DataOptions) -> Dataset:
         return _read_tree(path, options)
     if path.is_file() and entry.suffix == ".npz":
         return read_npz(path, options.kind)
-    if entry.suffix == HEADER_SUFFIX:
+    if entry.suffix in RECORD_READERS:
         return read_folders([entry], entry.name)
     if entry.suffix not in (*TABLE_SUFFIXES, *SIGNAL_SUFFIXES):
         raise SortalError(
@@ -126,7 +141,7 @@ def _read_tree(root: Path, options: DataOptions) -> Dataset:
     ]
     texts = [e for e in entries if e.suffix in SIGNAL_SUFFIXES and not _is_readme(e)]
     tables = [entry for entry in entries if entry.suffix in TABLE_SUFFIXES]
-    files = [entry for entry in entries if entry.suffix == HEADER_SUFFIX]
+    files = [entry for entry in entries if entry.suffix in RECORD_READERS]
     masks: list[FileEntry] = []
     if not files and options.kind != "signal":
         files, masks = part_masks(

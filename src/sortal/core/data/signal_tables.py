@@ -79,8 +79,9 @@ def read_signal_tables(entries: list[FileEntry], title: str, options: DataOption
             )
         ]
     files = " and ".join(entry.name for entry in entries)
-    labels_at = f"labels {side}" if side in ("first", "last") else said.description
-    dataset = Dataset(examples, title, f"a signal per row of {files}, {labels_at}")
+    end = side if side in ("first", "last") else None
+    labels_at = f"labels {end}" if end else said.description
+    dataset = Dataset(examples, title, f"a signal per row of {files}, {labels_at}", label_end=end)
     dataset = merge_spellings(replace(dataset, group_column=group), siblings_differ=False)
     return with_usual_channels(dataset)
 

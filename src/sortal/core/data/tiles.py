@@ -5,12 +5,12 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
-from sortal.core.data.columns import BOX_COLUMNS, box_columns
-from sortal.core.data.dataset import Dataset, Example
+from sortal.core.data.columns import box_columns
+from sortal.core.data.dataset import Box, Dataset, Example
 from sortal.core.data.labels import plain_word
 from sortal.core.data.options import DataOptions
 from sortal.core.data.pictures import full_samples, picture_content, picture_header
@@ -19,8 +19,6 @@ from sortal.core.data.tags import read_tags
 from sortal.core.errors import SortalError, UnreadableError
 from sortal.core.workers import progress
 
-Box = tuple[int, int, int, int]
-POSITION_COLUMNS = ("latitude", "longitude")
 LEAST_TILE, MOST_OVERLAP = 16, 0.9
 
 
@@ -63,6 +61,7 @@ class Crop(Lazy):
 class Tiling:
     """The model file stores it."""
 
+    reader: ClassVar[str] = "picture"
     size: int
     overlap: float = 0.0
 
@@ -103,10 +102,10 @@ def cut_pictures(pictures: Iterable[Example], tiling: Tiling | None) -> Iterator
             yield replace(picture, source=Unavailable(str(error)))
             continue
         known: dict[str, Any] = {name: tags[name] for name in ("date", "camera") if name in tags}
-        known |= dict(zip(POSITION_COLUMNS, tags.get("gps", ()), strict=False))
+        whole = replace(picture, columns={**known, **picture.columns}, mask=None)
         for box in tiling.boxes(area, *size) if tiling else [area]:
-            columns = {**known, **picture.columns, **dict(zip(BOX_COLUMNS, box, strict=True))}
-            yield replace(picture, source=Crop(source, box, photos), columns=columns, mask=None)
+            place = replace(picture.place, file=picture.name, box=box, position=tags.get("gps", ()))
+            yield replace(whole, source=Crop(source, box, photos), place=place)
 
 
 def _same_file(one: Source, other: Source) -> bool:
@@ -147,8 +146,7 @@ def cut_dataset(dataset: Dataset, options: DataOptions, tiling: Tiling | None = 
         if isinstance(one.source, Crop):
             left, top, right, bottom = box = one.source.box
             shapes.add((right - left, bottom - top))
-            columns = {**one.columns, "picture": one.name}
-            one = replace(one, name=tile_name(one.name, box), columns=columns)
+            one = replace(one, name=tile_name(one.name, box))
         examples.append(one)
     if tiling is None and len(shapes) == 1 and len(set(side := shapes.pop())) == 1:
         tiling = Tiling(side[0]) if side[0] >= LEAST_TILE else None  # As `sortal label` writes.

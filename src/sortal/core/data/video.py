@@ -9,7 +9,7 @@ from itertools import count
 from pathlib import Path, PurePath
 from typing import Any
 
-from sortal.core.data.dataset import Example
+from sortal.core.data.dataset import Example, Place
 from sortal.core.data.pictures import UNSUPPORTED_SUFFIXES
 from sortal.core.data.sources import Unavailable
 from sortal.core.errors import needing_extra
@@ -62,8 +62,8 @@ def _frames(video: Example, path: Path, per_second: float) -> Iterator[Example]:
             )
             if seconds >= due - 1e-4 and (pixels := capture.retrieve()[1]) is not None:
                 due = (int(seconds * per_second + 1e-3) + 1) / per_second
-                place = {"time": round(seconds, 3), "frame": frame}
-                yield replace(video, source=pixels[..., ::-1], columns=place)
+                place = Place(time=round(seconds, 3), frame=frame)
+                yield replace(video, source=pixels[..., ::-1], place=place)
     finally:
         capture.release()
     if frame == 0:

@@ -4,7 +4,7 @@ import hashlib
 import os
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -17,8 +17,10 @@ from sortal.core.model.graph import Graph
 from sortal.core.model.runtime import has_gpu
 from sortal.core.model.specs import PictureSpec
 
+Precision = Literal["int8", "float32"]
 
-class Variant(NamedTuple):
+
+class ModelConfig(NamedTuple):
     name: str
     weights: Weights
     width: int
@@ -28,7 +30,7 @@ class Variant(NamedTuple):
     """Those whose perceptron meets outliers, which int8 would drown all else for."""
 
 
-SMALL = Variant(
+SMALL = ModelConfig(
     "DINOv2-S",
     Weights(
         repository="facebook/dinov2-small",
@@ -40,7 +42,7 @@ SMALL = Variant(
     taps=(6, 9, 11, 12),
     float_blocks=(1,),
 )
-BASE = Variant(
+BASE = ModelConfig(
     "DINOv2-B",
     Weights(
         repository="facebook/dinov2-base",
@@ -60,12 +62,15 @@ _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.2
 def dinov2(
     size: int,
     weights_folder: str | os.PathLike[str] | None = None,
-    variant: Variant = SMALL,
+    variant: ModelConfig = SMALL,
     *,
-    quantised: bool | None = None,
+    precision: Precision | None = None,
 ) -> Extractor:
-    """The extractor for pictures squeezed to `size` pixels a side; in int8, but for a GPU."""
-    quantised = not has_gpu() if quantised is None else quantised
+    """The extractor for pictures squeezed to `size` pixels a side.
+
+    The precision is by default int8, but for a GPU.
+    """
+    quantised = precision == "int8" if precision else not has_gpu()
     if size % PATCH or not 2 * PATCH <= size <= 37 * PATCH:
         raise SortalError(f"size is {size}; it must be a multiple of {PATCH} from 28 to 518.")
     code = b"".join(Path(__file__).with_name(f).read_bytes() for f in ("dinov2.py", "extractor.py"))
@@ -91,7 +96,7 @@ def dinov2(
 def build_graph(
     weights: dict[str, np.ndarray],
     size: int,
-    variant: Variant,
+    variant: ModelConfig,
     *,
     quantised: bool = True,
 ) -> bytes:

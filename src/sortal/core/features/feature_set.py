@@ -14,7 +14,7 @@ from sortal.core.errors import SortalError
 
 @dataclass(frozen=True, slots=True)
 class ExampleInfo:
-    """What was seen of one example."""
+    """What the audit and the report know of one example."""
 
     digest: bytes
     """Equal for identical content."""
@@ -30,14 +30,14 @@ class FeatureSet:
     """The examples that could be read."""
     infos: list[ExampleInfo]
     features: np.ndarray
-    embedding: slice
+    embedding_columns: slice
     """The columns of `features` by which examples are compared."""
     unreadable: list[tuple[Example, str]] = field(default_factory=list)
 
     @cached_property
     def embeddings(self) -> np.ndarray:
         """The embeddings at length one."""
-        return unit_rows(self.features[:, self.embedding])
+        return unit_rows(self.features[:, self.embedding_columns])
 
     def fact(self, name: str, missing: Any = "") -> list[Any]:
         return [info.facts.get(name, missing) for info in self.infos]

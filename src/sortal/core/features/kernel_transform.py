@@ -5,13 +5,13 @@ threshold. Departures from the paper: every convolution is padded, so that any l
 and thresholds are quantiles over several signals rather than one.
 """
 
+from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
 
 from sortal.core.features.extractor import finish_features
 from sortal.core.model.graph import Graph
-from sortal.domains.ecg.beats import RHYTHM_COLUMNS
 
 TAPS = 9
 KERNELS = np.array(
@@ -22,11 +22,13 @@ _MOST_DILATIONS = 16
 _LEAST_STEPS = 4000
 """A long signal's shares are taken from about this many steps."""
 _GOLDEN_STEP = (5**0.5 - 1) / 2
-CONTEXT_FEATURES = 1024
 
 
 def kernel_graph(
-    signals: list[np.ndarray], contexts: np.ndarray | None, features: int, seed: int
+    signals: list[np.ndarray],
+    features: int,
+    seed: int,
+    add_features: Callable[[Graph, np.random.Generator], list[tuple[str, int]]] = lambda *_: [],
 ) -> tuple[bytes, tuple[int, ...]]:
     """The graph, scaled to suit these signals, and the widths of its blocks of features."""
     random = np.random.default_rng(seed)
@@ -67,9 +69,9 @@ def kernel_graph(
             # Near-equal means make the angle between two rows follow their distance.
             blocks.append(graph("Add", share, levels - 0.85))
     widths = [len(blocks) * len(KERNELS)]
-    if contexts is not None:
-        blocks.append(_expand_context(graph, contexts, random))
-        widths.append(CONTEXT_FEATURES)
+    for value, width in add_features(graph, random):
+        blocks.append(value)
+        widths.append(width)
     return finish_features(graph, graph("Concat", *blocks, axis=1), sum(widths)), tuple(widths)
 
 
@@ -86,24 +88,3 @@ def _respond(signal: np.ndarray, weights: np.ndarray, dilation: int) -> np.ndarr
     steps = np.arange(0, signal.shape[1], 1 + signal.shape[1] // 2000)
     windows = padded[:, dilation * np.arange(TAPS)[:, None] + steps]
     return np.asarray(weights.reshape(len(weights), -1) @ windows.reshape(-1, len(steps)))
-
-
-def _expand_context(graph: Graph, contexts: np.ndarray, random: np.random.Generator) -> str:
-    """Soft thresholds on a beat's context, so that a linear head can say 'early and wide'."""
-    given = graph.input("context", np.float32, ["batch", contexts.shape[1]])
-    columns = np.arange(contexts.shape[1])[:, None]
-
-    def soft_thresholds(allowed: np.ndarray, sharpness: float) -> str:
-        """Each is of a random mix of up to four of the allowed columns."""
-        shape = len(columns), CONTEXT_FEATURES // 2
-        ranks = (random.random(shape) + ~allowed).argsort(axis=0).argsort(axis=0)
-        mixes = random.normal(size=shape) * (ranks < random.integers(1, 5, shape[1]))
-        mixes /= contexts.std(axis=0)[:, None] + 1e-6
-        mixes *= sharpness / ((contexts @ mixes).std(axis=0) + 1e-6)
-        cuts = random.uniform(*np.quantile(contexts @ mixes, [0.01, 0.99], axis=0))
-        return graph("Sigmoid", graph("Sub", graph("MatMul", given, mixes), cuts))
-
-    timing, shape = (
-        soft_thresholds(side, 4) for side in (columns < RHYTHM_COLUMNS, columns >= RHYTHM_COLUMNS)
-    )
-    return graph("Concat", soft_thresholds(columns >= 0, 3), graph("Mul", timing, shape), axis=1)

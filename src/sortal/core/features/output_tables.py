@@ -1,4 +1,4 @@
-"""A graph's output for every example of a survey, cached, and on disk where it is large."""
+"""A graph's output for every example of a FeatureSet, cached, and on disk where it is large."""
 
 import hashlib
 import math

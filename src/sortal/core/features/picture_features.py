@@ -1,4 +1,4 @@
-"""Surveying pictures: each is decoded once, on all cores, and the result is cached."""
+"""Pictures' features: each picture is decoded once, on all cores, and the result is cached."""
 
 import hashlib
 import json
@@ -38,7 +38,7 @@ def typical_side(dataset: Dataset) -> float:
 def extract_picture_features(
     dataset: Dataset, extractor: Extractor
 ) -> tuple[FeatureSet, PictureSpec]:
-    """The survey, and the input spec that reads pictures as it did."""
+    """The features, and the input spec that reads pictures as it did."""
     features = np.empty((len(dataset), sum(extractor.blocks)), dtype=np.float16)
     outcomes: dict[int, ExampleInfo | UnreadableError | Levels] = {}
 
@@ -72,7 +72,7 @@ def extract_picture_features(
 def _extract(
     extractor: Extractor, spec: PictureSpec, cache: Cache, example: Example
 ) -> tuple[ExampleInfo, np.ndarray] | Levels | UnreadableError:
-    """Its look and features; or, for a deep picture before the scale is known, its own levels."""
+    """Its info and features; or, for a deep picture before the scale is known, its own levels."""
     try:
         return _extract_content(extractor, spec, cache, picture_content(example))
     except UnreadableError as error:

@@ -1,4 +1,4 @@
-"""Surveying signals with the kernel transform. It is faster than reading a cache would be."""
+"""Signals' features, from the kernel transform. That is faster than reading a cache would be."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class SignalFeatures:
 
 def signal_info(spec: SignalSpec, example: Example) -> ExampleInfo:
     samples = spec.signal(example).samples
-    return ExampleInfo(digest(samples), {"length": samples.shape[1]}, samples)
+    return ExampleInfo(digest(samples), {"length": samples.shape[1]}, spec.read_to_show(example)[1])
 
 
 def extract_signal_features(dataset: Dataset, features: int, seed: int = 0) -> SignalFeatures:
@@ -47,8 +47,12 @@ def extract_signal_features(dataset: Dataset, features: int, seed: int = 0) -> S
         spec.signal(readable.examples[row])
         for row in np.random.default_rng(seed).permutation(pool)[:_SCALING_SIGNALS]
     ]
-    contexts = None if sample[0].context is None else np.array([one.context for one in sample])
-    graph, blocks = kernel_graph([one.samples for one in sample[:200]], contexts, features, seed)
+    graph, blocks = kernel_graph(
+        [one.samples for one in sample[:200]],
+        features,
+        seed,
+        lambda graph, random: spec.add_features(graph, sample, random),
+    )
 
     session = open_session(graph)
     table = np.empty((len(readable), sum(blocks)), dtype=np.float16)

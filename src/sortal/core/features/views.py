@@ -23,7 +23,7 @@ class View:
                 picture = graph("Transpose", picture, perm=[1, 0, 2])
             else:
                 picture = graph("Slice", picture, [-1], [-(2**62)], ["rc".index(step)], [-1])
-        return graph.include(self.extractor.graph, {"picture": picture})[0]
+        return graph.include(self.extractor.graph, {"picture": picture}, share=True)[0]
 
     def graph(self) -> bytes:
         graph = Graph()

@@ -1,4 +1,4 @@
-"""timm backbones as frozen extractors. Once a graph is cached, using it needs no PyTorch."""
+"""Backbones as frozen extractors. Once a timm graph is cached, using it needs no PyTorch."""
 
 import hashlib
 import json
@@ -7,6 +7,7 @@ import numpy as np
 
 from sortal.core.errors import needing_extra
 from sortal.core.features.cache import Cache
+from sortal.core.features.dinov2 import Precision, dinov2
 from sortal.core.features.extractor import Extractor, finish_features, resize_picture
 from sortal.core.methods.base import Workspace
 from sortal.core.model.graph import Graph
@@ -15,6 +16,19 @@ from sortal.core.workers import log
 from sortal.version import __version__
 
 ALIASES = {"mobile": "mobilenetv3_large_100.ra_in1k"}
+
+
+BUILT_IN = {"dinov2": dinov2}
+"""The backbones whose graphs Sortal builds itself. Any other name is timm's."""
+
+
+def frozen_extractor(
+    name: str, size: int | None, usual_size: int, workspace: Workspace, precision: Precision | None
+) -> Extractor:
+    """Without `size`, a built-in backbone takes `usual_size`, and timm's takes its own."""
+    if name in BUILT_IN:
+        return BUILT_IN[name](size or usual_size, workspace.weights, precision=precision)
+    return timm_extractor(name, size, workspace)
 
 
 def timm_extractor(name: str, size: int | None, workspace: Workspace) -> Extractor:

@@ -4,7 +4,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -17,11 +17,6 @@ from sortal.core.methods.spaces import Range, Space
 from sortal.core.model.graph import Graph
 from sortal.core.model.specs import InputSpec
 from sortal.core.scoring.splits import Subset
-
-
-def setting(default: Any, about: str, **limits: Any) -> Any:
-    """A field of a method that --set reaches. `limits` may hold `least`, `most` and `filled`."""
-    return field(default=default, metadata={"about": about, **limits})
 
 
 @dataclass(frozen=True)
@@ -75,6 +70,10 @@ class Learner(ABC):
 
     @abstractmethod
     def fit(self, subset: Subset) -> Fit: ...
+
+    def fit_to_ship(self, subset: Subset) -> Fit:
+        """The fit that becomes the model file, which may be worth more work than each fold's."""
+        return self.fit(subset)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ from sortal.core.features.dinov2 import BASE, PATCH, SMALL, dinov2
 from sortal.core.features.output_tables import output_table
 from sortal.core.features.signal_features import extract_signal_features
 from sortal.core.features.views import View, mean_graph, mean_table
-from sortal.core.methods.base import Fit, Learner, Method, Workspace, setting
+from sortal.core.methods.base import Fit, Learner, Method, Workspace
 from sortal.core.methods.blend import Blend, blend
 from sortal.core.methods.finetune import FINETUNE
 from sortal.core.methods.head import fit_head
@@ -27,6 +27,7 @@ from sortal.core.methods.probe import Probe, ProbeLearner, default_size
 from sortal.core.methods.spaces import Space
 from sortal.core.model.specs import PictureSpec
 from sortal.core.scoring.splits import Subset
+from sortal.core.settings import setting
 
 _SECONDS_TO_FINISH, _SECONDS_TO_FINISH_AN_EXAMPLE = 12, 0.02
 """Kept back from the budget for the audit, the heads and the report."""
@@ -96,7 +97,7 @@ class PictureBlender(Blender):
                     workspace.check_time()
                     views.append(View(dinov2(size, workspace.weights, variant), turn))
                     tables.append(self._features(views[-1]))
-                    name = f"{variant.name} at {larger} px" + " and turned" * bool(turn)
+                    name = f"{variant.name} at {larger} px" + (" and turned" if turn else "")
                     self.rivals[name] = partial(_fit_views, [*views], mean_table(tables))
             if tables:
                 break
@@ -111,12 +112,9 @@ class PictureBlender(Blender):
             self.feature_set, self.spec, view.graph(), shape, np.float16, name, deadline
         )
 
-    def fit(self, subset: Subset) -> Blend:
-        frozen, dataset = super().fit(subset), self.feature_set.dataset
-        # Only the model that ships is fine-tuned, and not each fold's.
-        is_all = len(subset.rows) == len(dataset)
-        is_given = np.array_equal(subset.rows, np.flatnonzero(dataset.parts != dataset.scored_part))
-        if not (self._finetune and (is_all or is_given)) or self.notes:
+    def fit_to_ship(self, subset: Subset) -> Blend:
+        frozen = self.fit(subset)
+        if not self._finetune or self.notes:
             return frozen
         if frozen.held_out_errors(subset) < max(
             _LEAST_ERRORS, _LEAST_ERROR_RATE * len(subset.rows)
@@ -130,7 +128,7 @@ class PictureBlender(Blender):
         except OutOfTime:
             frozen.notes = ("The budget left no time for fine-tuning.",)
             return frozen
-        if is_all and best is not frozen:
+        if len(subset.rows) == len(self.feature_set.dataset) and best is not frozen:
             best.notes = ("The model file also has a fine-tuned part, which the score leaves out.",)
         return best
 
@@ -147,3 +145,6 @@ def _fit_views(views: list[View], table: np.ndarray, subset: Subset) -> LinearFi
     head = fit_head(table, subset, blocks=first.blocks)
     graph = partial(mean_graph, views)
     return LinearFit(head, table, first.embedding, graph, first.add_patch_features)
+
+
+BEST = Best()

@@ -20,13 +20,9 @@ class Blend(Fit):
         self.held_out_scores = np.sum([w * _scores_at(fit, self.held_out) for fit, w in parts], 0)
 
     def held_out_errors(self, subset: Subset) -> int:
-        calibration = _calibrated(self, self.held_out, subset)
-        chances, truth = (
-            calibration.probabilities(self.held_out_scores),
-            subset.targets[self.held_out],
-        )
-        cut = 0.5 if subset.multi_label else chances.max(axis=1, keepdims=True)
-        return int(((chances >= cut) != truth).any(axis=1).sum())
+        chances = _calibrated(self, self.held_out, subset).probabilities(self.held_out_scores)
+        chosen = subset.target_type.decide(chances)[0]
+        return int((chosen != subset.targets[self.held_out]).any(axis=1).sum())
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return np.asarray(np.sum([w * fit.scores(rows) for fit, w in self.parts if w], axis=0))
@@ -38,8 +34,10 @@ class Blend(Fit):
         graph, terms, embeddings, maps = Graph(), [], [], []
         for fit, weight in self.parts:
             own, has_evidence = fit.graph()
-            names = ["scores", "embedding", *["evidence"] * has_evidence]
-            scores, embedding, *evidence = graph.include(own.finish(dict.fromkeys(names)))
+            names = ["scores", "embedding", "evidence"] if has_evidence else ["scores", "embedding"]
+            scores, embedding, *evidence = graph.include(
+                own.finish(dict.fromkeys(names)), share=True
+            )
             terms.append(graph("Mul", scores, weight))
             embeddings.append(embedding)
             maps += evidence
@@ -77,6 +75,4 @@ def _scores_at(fit: Fit, places: np.ndarray) -> np.ndarray:
 
 
 def _calibrated(fit: Fit, places: np.ndarray, subset: Subset) -> Calibration:
-    return calibrate(
-        _scores_at(fit, places), subset.targets[places], multi_label=subset.multi_label
-    )
+    return calibrate(_scores_at(fit, places), subset.targets[places], subset.target_type)

@@ -3,12 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from sortal.core.data.dataset import Dataset
 from sortal.core.methods.backbones import ALIASES, warn_of_licence
-from sortal.core.methods.base import Workspace, setting
+from sortal.core.methods.base import Workspace
+from sortal.core.methods.head import fit_head
 from sortal.core.methods.network_inputs import NetworkInputs, picture_inputs
 from sortal.core.methods.neural import NetworkLearner, NetworkMethod
+from sortal.core.scoring.calibration import calibrate
 from sortal.core.scoring.splits import Subset
+from sortal.core.settings import setting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,14 +41,21 @@ class FineTune(NetworkMethod):
         return replace(inputs, backbone=name, licence=described["licence"])
 
     def network(self, learner: NetworkLearner, subset: Subset) -> Any:
-        from sortal.networks.pretrained import Backbone
-        from sortal.networks.training.timm_export import start_from_probe
+        from sortal.networks.pretrained import Backbone, FineTuned
+        from sortal.networks.training.timm_export import features_of, set_head
 
         described = self._described()
         backbone = Backbone(described["name"], described["size"], learner.workspace.weights)
         if self.blocks is not None:
             backbone.freeze_all_but(self.blocks)
-        return start_from_probe(backbone, learner.tables, subset, self)
+        # A random head would pull the pretrained features apart (Kumar et al. 2022).
+        network = FineTuned(backbone, subset.targets.shape[1])
+        features = features_of(network, learner.tables, subset.rows, self)
+        head = fit_head(features, replace(subset, rows=np.arange(len(features))))
+        fitted = calibrate(head.held_out, subset.targets, subset.target_type)
+        bias = fitted.scale * head.bias + fitted.offsets
+        set_head(network, head.mean, fitted.scale * head.weights, bias)
+        return network
 
 
 FINETUNE = FineTune(

@@ -119,7 +119,7 @@ def _inner_folds(subset: Subset, count: int) -> np.ndarray:
 
 
 def _loss(scores: np.ndarray, subset: Subset) -> float:
-    return calibrate(scores, subset.targets, multi_label=subset.multi_label).loss
+    return calibrate(scores, subset.targets, subset.target_type).loss
 
 
 def _search_sample(targets: np.ndarray, seed: int) -> np.ndarray:

@@ -5,10 +5,11 @@ from typing import ClassVar
 
 from sortal.core.data.dataset import Dataset, Kind
 from sortal.core.features.signal_features import SignalFeatures, extract_signal_features
-from sortal.core.methods.base import Learner, Method, Workspace, setting
+from sortal.core.methods.base import Learner, Method, Workspace
 from sortal.core.methods.head import fit_head
 from sortal.core.methods.linear import LinearFit
 from sortal.core.scoring.splits import Subset
+from sortal.core.settings import setting
 
 _MANY_SIGNALS = 4000
 
@@ -41,5 +42,8 @@ class KernelsLearner(Learner):
         table = self.feature_set.features
         head = fit_head(table, subset, blocks=self._extracted.blocks, penalty=self._penalty)
         return LinearFit(
-            head, table, self.feature_set.embedding, lambda: self._extracted.graph, None
+            head, table, self.feature_set.embedding_columns, lambda: self._extracted.graph, None
         )
+
+
+KERNELS = Kernels()

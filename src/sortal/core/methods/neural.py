@@ -1,52 +1,34 @@
-"""What every method that trains a network shares: its recipe, its learner and its fit."""
+"""What every method that trains a network shares: its learner and its fit."""
 
 import hashlib
 import re
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from sortal.core.data.dataset import Dataset
 from sortal.core.errors import needing_extra
 from sortal.core.features.feature_set import unit_rows
-from sortal.core.methods.base import Fit, Learner, Method, Workspace, setting
+from sortal.core.methods.base import Fit, Learner, Method, Workspace
 from sortal.core.methods.network_inputs import NetworkInputs
 from sortal.core.methods.spaces import Range, Space
 from sortal.core.model.graph import Graph
 from sortal.core.scoring.splits import Subset, sample_rows
+from sortal.networks.recipe import Recipe
 
 if TYPE_CHECKING:
     from sortal.networks.training.batches import Tables
     from sortal.networks.training.loop import Trained
 
-Change = Literal["crop", "rotate", "spin", "flip", "contrast"]
+
 _HANDED = re.compile(r"^.$|^\d+$|left|right", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
-class NetworkMethod(Method):
-    epochs: int = setting(20, "passes over the training data", least=1)
-    batch: int = setting(32, "examples a step", least=1)
-    optimiser: Literal["adam", "adamw", "sgd", "rmsprop"] = setting("adam", "")
-    rate: float = setting(1e-3, "the learning rate")
-    momentum: float = setting(0.9, "of SGD, and Adam's first beta", most=0.999)
-    weight_decay: float = setting(0.0, "")
-    schedule: Literal["constant", "cosine", "step"] = setting("constant", "of the rate")
-    class_weights: Literal["none", "balanced"] = setting("none", "in the loss")
-    label_smoothing: float = setting(0.0, "", most=0.5)
-    augment: tuple[Change, ...] = setting((), "rotate is up to 15 degrees, spin by any angle")
-    flip_symbols: bool = setting(False, "flip even if classes are characters, left or right")
-    validation: float = setting(0.125, "the training data's share for it", least=0.01, most=0.5)
-    patience: int | None = setting(None, "stop after this many epochs without gain", least=1)
-    keep: Literal["best", "last"] = setting(
-        "best", "the epoch to ship, by calibrated validation loss"
-    )
-    device: Literal["cpu", "cuda", "mps"] | None = setting(None, "by default the fastest")
-    bfloat16: bool | None = setting(None, "by default, where the hardware has it")
-
+class NetworkMethod(Recipe, Method):
     def space(self) -> Space:
         return {"rate": Range(self.rate / 10, self.rate * 10 or 1), "weight_decay": [0, 1e-4, 1e-2]}
 

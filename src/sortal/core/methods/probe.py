@@ -4,15 +4,16 @@ import math
 from dataclasses import dataclass
 
 from sortal.core.data.dataset import Dataset
-from sortal.core.features.dinov2 import PATCH, dinov2
+from sortal.core.features.dinov2 import PATCH, Precision
 from sortal.core.features.extractor import Extractor
 from sortal.core.features.picture_features import extract_picture_features, typical_side
-from sortal.core.methods.backbones import timm_extractor
-from sortal.core.methods.base import Learner, Method, Workspace, setting
+from sortal.core.methods.backbones import frozen_extractor
+from sortal.core.methods.base import Learner, Method, Workspace
 from sortal.core.methods.head import fit_head
 from sortal.core.methods.linear import LinearFit
 from sortal.core.methods.spaces import Range, Space
 from sortal.core.scoring.splits import Subset
+from sortal.core.settings import setting
 
 USUAL_SIZE = 168
 _MOST_ENLARGEMENT = 4
@@ -26,6 +27,7 @@ class Probe(Method):
     size: int | None = setting(
         None, f"pixels a side; by default {USUAL_SIZE}, or fewer for tiny pictures", least=28
     )
+    precision: Precision | None = setting(None, "of dinov2; by default int8, but on a GPU")
     penalty: float | None = setting(None, "of the head; by default cross-validated", least=1e-4)
     depth_ratio: float | None = setting(
         None,
@@ -38,10 +40,9 @@ class Probe(Method):
         return {**super().space(), "depth_ratio": Range(0.5, 16.0)}
 
     def prepare(self, dataset: Dataset, workspace: Workspace) -> "ProbeLearner":
-        if self.backbone == "dinov2":
-            extractor = dinov2(self.size or default_size(dataset), workspace.weights)
-        else:
-            extractor = timm_extractor(self.backbone, self.size, workspace)
+        extractor = frozen_extractor(
+            self.backbone, self.size, default_size(dataset), workspace, self.precision
+        )
         return ProbeLearner(dataset, extractor, self)
 
 
@@ -69,3 +70,6 @@ class ProbeLearner(Learner):
         return LinearFit(
             head, table, extractor.embedding, lambda: extractor.graph, extractor.add_patch_features
         )
+
+
+PROBE = Probe()

@@ -5,65 +5,87 @@ from typing import Any, NamedTuple
 
 from sortal.core.data.dataset import Kind
 from sortal.core.errors import SortalError
-from sortal.core.methods import frozen_branches, papers, small_cnns
+from sortal.core.lazy import is_present, resolve
+from sortal.core.methods import papers, small_cnns
 from sortal.core.methods.base import Method
-from sortal.core.methods.best import Best
-from sortal.core.methods.finetune import FINETUNE
-from sortal.core.methods.kernels import Kernels
-from sortal.core.methods.probe import Probe
 from sortal.core.settings import with_settings
-from sortal.domains.forensics.traces_method import TRACES
 
 
 class MethodEntry(NamedTuple):
-    method: Method
+    place: str
     paper: papers.Paper
     about: str
 
+    @property
+    def method(self) -> Method:
+        method: Method = resolve(self.place)
+        return method
 
-METHODS = {
-    "probe": MethodEntry(Probe(), papers.DINOV2, "frozen pretrained features and a linear head"),
+
+_ENTRIES = {
+    "probe": MethodEntry(
+        "core.methods.probe:PROBE", papers.DINOV2, "frozen pretrained features and a linear head"
+    ),
     "kernels": MethodEntry(
-        Kernels(), papers.MINIROCKET, "fixed convolution kernels and a linear head"
+        "core.methods.kernels:KERNELS",
+        papers.MINIROCKET,
+        "fixed convolution kernels and a linear head",
     ),
     "best": MethodEntry(
-        Best(), papers.DINOV2, "--effort best: the default, blended with costlier features"
+        "core.methods.best:BEST",
+        papers.DINOV2,
+        "--effort best: the default, blended with costlier features",
     ),
-    "finetune": MethodEntry(FINETUNE, papers.DINOV2, "a pretrained backbone, trained further"),
+    "finetune": MethodEntry(
+        "core.methods.finetune:FINETUNE", papers.DINOV2, "a pretrained backbone, trained further"
+    ),
     "traces": MethodEntry(
-        TRACES, papers.MANIPULATION, "constrained convolution and forensic cues, at full resolution"
+        "domains.forensics.traces_method:TRACES",
+        papers.MANIPULATION,
+        "constrained convolution and forensic cues, at full resolution",
     ),
     "bayar-resnet": MethodEntry(
-        frozen_branches.BAYAR_RESNET,
+        "domains.forensics.paper_methods:BAYAR_RESNET",
         papers.MANIPULATION,
         "constrained convolution with attention, beside a frozen ResNet-50",
     ),
     "bayar-efficientnet": MethodEntry(
-        frozen_branches.BAYAR_EFFICIENTNET,
+        "domains.forensics.paper_methods:BAYAR_EFFICIENTNET",
         papers.MANIPULATION,
         "constrained convolution with attention, beside a frozen EfficientNet-B0",
     ),
     "bayar": MethodEntry(
-        frozen_branches.BAYAR, papers.MANIPULATION, "constrained convolution with attention, alone"
+        "domains.forensics.paper_methods:BAYAR",
+        papers.MANIPULATION,
+        "constrained convolution with attention, alone",
     ),
     "ela-efficientnet": MethodEntry(
-        frozen_branches.ELA_EFFICIENTNET,
+        "domains.forensics.paper_methods:ELA_EFFICIENTNET",
         papers.MANIPULATION,
         "error levels into a frozen EfficientNet-B0",
     ),
     "hybrid": MethodEntry(
-        frozen_branches.Hybrid(), papers.AGGREGATION, "aggregated vectors of frozen backbones"
+        "core.methods.hybrid:HYBRID", papers.AGGREGATION, "aggregated vectors of frozen backbones"
     ),
-    "alexnet": MethodEntry(small_cnns.ALEXNET, papers.AGGREGATION, "AlexNet, trained from scratch"),
-    "small-cnn": MethodEntry(small_cnns.SMALL_CNN, papers.AGGREGATION, "a three-block CNN"),
+    "alexnet": MethodEntry(
+        "core.methods.small_cnns:ALEXNET", papers.AGGREGATION, "AlexNet, trained from scratch"
+    ),
+    "small-cnn": MethodEntry(
+        "core.methods.small_cnns:SMALL_CNN", papers.AGGREGATION, "a three-block CNN"
+    ),
     "dropout-cnn": MethodEntry(
-        small_cnns.DROPOUT_CNN, papers.DROPOUT, "a small CNN with dropout and ELU"
+        "core.methods.small_cnns:DROPOUT_CNN", papers.DROPOUT, "a small CNN with dropout and ELU"
     ),
     "pooling-cnn": MethodEntry(
-        small_cnns.POOLING_CNN, papers.POOLING, "a small CNN with half-Gaussian or other pooling"
+        "core.methods.small_cnns:POOLING_CNN",
+        papers.POOLING,
+        "a small CNN with half-Gaussian or other pooling",
     ),
-    "del": MethodEntry(small_cnns.DEL, papers.EARPRINT, "the deep earprint learning network"),
+    "del": MethodEntry(
+        "core.methods.small_cnns:DEL", papers.EARPRINT, "the deep earprint learning network"
+    ),
 }
+METHODS = {name: entry for name, entry in _ENTRIES.items() if is_present(entry.place)}
 DEFAULT_METHODS: dict[Kind, str] = {"picture": "probe", "signal": "kernels"}
 
 

@@ -6,11 +6,12 @@ from typing import Any, ClassVar, Literal
 
 from sortal.core.data.dataset import Dataset, Kind
 from sortal.core.features.picture_features import typical_side
-from sortal.core.methods.base import Workspace, setting
+from sortal.core.methods.base import Workspace
 from sortal.core.methods.network_inputs import NetworkInputs, picture_inputs, signal_inputs
 from sortal.core.methods.neural import NetworkLearner, NetworkMethod
 from sortal.core.methods.spaces import Range, Space
 from sortal.core.scoring.splits import Subset
+from sortal.core.settings import setting
 
 Pooling = Literal[
     "max", "average", "hgt1", "hgt2", "hgt3",
@@ -38,7 +39,7 @@ class FromScratch(NetworkMethod):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SmallCnn(FromScratch):
+class SmallCnnMethod(FromScratch):
     """A list gives a value for each layer, and its last value serves any further layers."""
 
     grey: bool | None = setting(None, "by default, if all pictures are")
@@ -86,7 +87,7 @@ class OwnModule(FromScratch):
         return uuid.uuid4()  # Its code can change unseen, so a run of it never resumes another.
 
 
-DROPOUT_CNN = SmallCnn(
+DROPOUT_CNN = SmallCnnMethod(
     size=(64,),
     activation="elu",
     pool_after=(1,),
@@ -98,7 +99,7 @@ DROPOUT_CNN = SmallCnn(
     augment=("crop", "rotate", "flip"),
     epochs=20,
 )
-POOLING_CNN = SmallCnn(
+POOLING_CNN = SmallCnnMethod(
     filters=(32, 32, 64, 64),
     pool_after=(2, 4),
     batch_norm=True,
@@ -110,7 +111,7 @@ POOLING_CNN = SmallCnn(
     rate=0.01,
     validation=0.08,
 )
-DEL = SmallCnn(
+DEL = SmallCnnMethod(
     size=(180, 50),
     grey=True,
     filters=(10,),
@@ -123,7 +124,7 @@ DEL = SmallCnn(
     rate=1e-4,
     keep="last",
 )
-ALEXNET = SmallCnn(
+ALEXNET = SmallCnnMethod(
     size=(227,),
     filters=(96, 256, 384, 384, 256),
     kernel=(11, 5, 3),
@@ -137,4 +138,4 @@ ALEXNET = SmallCnn(
     epochs=10,
     rate=1e-4,
 )
-SMALL_CNN = SmallCnn(size=(64,), filters=(32, 64, 128), dense_dropout=(0.5,), epochs=20)
+SMALL_CNN = SmallCnnMethod(size=(64,), filters=(32, 64, 128), dense_dropout=(0.5,), epochs=20)

@@ -2,9 +2,11 @@
 
 import math
 from collections import Counter, deque
+from dataclasses import replace
 from typing import Any
 
 from sortal.core.model.card import Card
+from sortal.core.model.predictions import Prediction
 
 LEAST_ANSWERS = 30
 _UNFAMILIAR_LIMIT, _CONFIDENCE_DROP, _MIX_LIMIT = 0.10, 0.10, 0.25
@@ -15,25 +17,23 @@ class Drift:
 
     def __init__(self, card: Card, window: int | None = None) -> None:
         self._card, self._window = card, window
-        self._latest: deque[tuple[str, float, bool]] = deque()
+        self._latest: deque[Prediction] = deque()
         self._labels: Counter[str] = Counter()
         self.answers, self._confidence, self._unfamiliar = 0, 0.0, 0
 
-    def add(self, answer: dict[str, Any]) -> None:
-        """Take an answer in its JSON form."""
-        if answer["error"] is None:
-            entry = answer["label"], answer["confidence"], answer["familiar"]
-            self._count(*entry, sign=1)
+    def add(self, prediction: Prediction) -> None:
+        if prediction.error is None:
+            self._count(prediction, 1)
             if self._window is not None:
-                self._latest.append(entry)
+                self._latest.append(replace(prediction, probabilities={}))
                 if len(self._latest) > self._window:
-                    self._count(*self._latest.popleft(), sign=-1)
+                    self._count(self._latest.popleft(), -1)
 
-    def _count(self, label: str, confidence: float, familiar: bool, sign: int) -> None:
+    def _count(self, prediction: Prediction, sign: int) -> None:
         self.answers += sign
-        self._confidence += sign * confidence
-        self._unfamiliar += sign * (not familiar)
-        for name in label.split(";") if self._card.multi_label else [label]:
+        self._confidence += sign * (prediction.confidence or 0)
+        self._unfamiliar += 0 if prediction.familiar else sign
+        for name in prediction.labels:
             self._labels[name] += sign
 
     def report(self) -> dict[str, Any]:

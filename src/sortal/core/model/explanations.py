@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 
 from sortal.core.model.predictions import Prediction
 from sortal.core.model.runtime import Feeds
+from sortal.core.scoring.targets import TargetType
 
 _OCCLUSION_CELLS = {"picture": 8, "signal": 24}
 _HEAT_COLOURS = np.array([[40, 0, 90], [200, 30, 90], [255, 140, 0], [255, 250, 120]])
@@ -75,14 +76,17 @@ def _draw_signal(samples: np.ndarray, heat: np.ndarray, width: int) -> Image.Ima
     return image.reduce(2)
 
 
-def evidence_heat(evidence: np.ndarray, index: int, *, multi_label: bool) -> np.ndarray:
+def evidence_heat(evidence: np.ndarray, index: int, target_type: TargetType) -> np.ndarray:
     """How much more each place says for the class than the usual place does."""
-    own = evidence[index] if multi_label else evidence[index] - evidence.mean(axis=0)
+    own = evidence[index] - (evidence.mean(axis=0) if target_type.exclusive else 0)
     return _normalised(own - np.median(own))
 
 
 def occlusion_heat(
-    probabilities_of: Callable[[Feeds], np.ndarray], feeds: Feeds, index: int, multi_label: bool
+    probabilities_of: Callable[[Feeds], np.ndarray],
+    feeds: Feeds,
+    index: int,
+    target_type: TargetType,
 ) -> np.ndarray:
     """How much the class's log-odds fall when each part is hidden (Zeiler and Fergus 2014)."""
     name = next(iter(feeds))
@@ -91,9 +95,7 @@ def occlusion_heat(
 
     def log_odds(values: np.ndarray) -> float:
         found = probabilities_of(feeds | {name: values}).astype(float)
-        # Near certainty, only the other classes' share still moves.
-        rest = 1 - found[index] if multi_label else np.delete(found, index).sum()
-        return float(np.log((found[index] + 1e-30) / (rest + 1e-30)))
+        return float(np.log((found[index] + 1e-30) / (target_type.against(found, index) + 1e-30)))
 
     whole = log_odds(feeds[name])
     total, cover = np.zeros((2, *[cells] * axes))

@@ -1,7 +1,7 @@
 """Building ONNX graphs from NumPy weights."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -67,10 +67,13 @@ class Graph:
     def cast(self, value: str, dtype: type) -> str:
         return self("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(dtype)))
 
-    def include(self, serialized: bytes, inputs: Mapping[str, str] = {}) -> list[str]:
+    def include(
+        self, serialized: bytes, inputs: Mapping[str, str] = {}, *, share: bool = False
+    ) -> list[str]:
         """Copy another graph in, and give its outputs.
 
         Its inputs are fed by the given values, or else become inputs of this graph too.
+        With `share`, weights that this graph has already are not copied again.
         """
         other = onnx.load_from_string(serialized)
         prefix = f"part_{len(self.model.graph.node)}/"
@@ -80,20 +83,18 @@ class Graph:
         for one in other.graph.input:
             self("Identity", inputs.get(one.name, one.name), name=prefix + one.name)
         compose.add_prefix_graph(other.graph, prefix, inplace=True)
-        # Views of one backbone share its weights.
-        held = {
-            _content(one): one.name
-            for one in self.model.graph.initializer
-            if len(one.raw_data) > 1024
-        }
-        twins = {one.name: held.get(_content(one)) for one in other.graph.initializer}
+        twins = self._twins(other.graph.initializer) if share else {}
         for node in other.graph.node:
             node.input[:] = [twins.get(name) or name for name in node.input]
         self.model.graph.node.extend(other.graph.node)
         self.model.graph.initializer.extend(
-            one for one in other.graph.initializer if not twins[one.name]
+            one for one in other.graph.initializer if not twins.get(one.name)
         )
         return [one.name for one in other.graph.output]
+
+    def _twins(self, tensors: Iterable[onnx.TensorProto]) -> dict[str, str | None]:
+        held = {_content(one): one.name for one in self.model.graph.initializer if one.dims}
+        return {one.name: held.get(_content(one)) for one in tensors if len(one.raw_data) > 1024}
 
     def finish(
         self,

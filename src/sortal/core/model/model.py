@@ -3,9 +3,8 @@
 import copy
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
-from functools import partial
 from itertools import tee
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ from sortal.core.data.video import is_video
 from sortal.core.errors import SortalError, UnreadableError, some
 from sortal.core.model.card import FORMAT_VERSION, METADATA_KEY, Card
 from sortal.core.model.explanations import Explanation, evidence_heat, occlusion_heat
-from sortal.core.model.predictions import Prediction, Predictions
+from sortal.core.model.predictions import Answered, Prediction, Predictions, Stream
 from sortal.core.model.runtime import Feeds, Outputs, open_session, run_examples, run_feeds
 from sortal.core.model.specs import PictureSpec
 from sortal.core.workers import batches, parallel_map
@@ -72,8 +71,7 @@ class Model:
     def stream(self, inputs: Any, **reading: Any) -> Iterator[Prediction]:
         """Like `predict`, an answer at a time, in flat memory."""
         model = self.reading(inputs, **reading)
-        for example, outputs in model.run_all(model.card.input.examples(inputs)):
-            yield model.answer(example, outputs)
+        yield from (one.prediction for one in model.answers(model.card.input.examples(inputs)))
 
     def reading(
         self,
@@ -122,40 +120,34 @@ class Model:
         except UnreadableError as error:
             return Explanation(self.answer(example, error))
         has_evidence = "evidence" in self.outputs
-        outputs = self.run(feeds, [*ANSWER_OUTPUTS, *["evidence"] * has_evidence])
-        prediction, multi_label = self.answer(example, outputs), self.card.multi_label
+        outputs = self.run(feeds, [*ANSWER_OUTPUTS, "evidence"] if has_evidence else ANSWER_OUTPUTS)
+        prediction, target_type = self.answer(example, outputs), self.card.target_type
         label = label or max(prediction.labels, key=prediction.probabilities.__getitem__)
         index = self.classes.index(label)
         if has_evidence:
-            heat = evidence_heat(outputs["evidence"], index, multi_label=multi_label)
+            heat = evidence_heat(outputs["evidence"], index, target_type)
         else:
             heat = occlusion_heat(
-                lambda one: self.run(one)["probabilities"], feeds, index, multi_label
+                lambda one: self.run(one)["probabilities"], feeds, index, target_type
             )
         return Explanation(prediction, label, heat, shown)
 
-    def run_all(
-        self, examples: Iterable[Example], names: Sequence[str] = ANSWER_OUTPUTS
-    ) -> Iterator[tuple[Example, Outputs | UnreadableError]]:
-        """Each example with the graph's outputs for it, or the reason why there are none."""
-
+    def answers(self, examples: Iterable[Example], mapping: Callable[..., Any] = spread) -> Stream:
+        """In order. `mapping` is like `map`, and by default uses all cores, or the cluster."""
         sent, to_send = tee(batches(examples, self.card.input.batch))
-        for outputs, batch in zip(
-            spread(partial(self.run_together, names=names), to_send), sent, strict=True
-        ):
-            yield from zip(batch, outputs, strict=True)
+        for outputs, batch in zip(mapping(self._run_batch, to_send), sent, strict=True):
+            yield from map(Answered, batch, map(self.answer, batch, outputs))
 
-    def run_together(
-        self, examples: list[Example], names: Sequence[str]
-    ) -> list[Outputs | UnreadableError]:
-        return run_examples(self._session, self.card.input.read, examples, names)
+    def _run_batch(self, examples: list[Example]) -> list[Outputs | UnreadableError]:
+        return run_examples(self._session, self.card.input.read, examples, ANSWER_OUTPUTS)
 
     def run(self, feeds: Feeds, names: Sequence[str] = ANSWER_OUTPUTS) -> Outputs:
         """The graph's outputs for one input, without their leading axis."""
         return run_feeds(self._session, [feeds], names)[0]
 
     def answer(self, example: Example, outputs: Outputs | UnreadableError) -> Prediction:
-        details = {name: example.columns.get(name) for name in self.card.input.details}
+        place = example.place.columns()
+        details = {name: place.get(name) for name in self.card.input.details}
         if isinstance(outputs, UnreadableError):
             return Prediction(example.name, error=str(outputs), details=details)
         probabilities = outputs["probabilities"]

@@ -1,10 +1,12 @@
 """A model's answers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+
+from sortal.core.data.dataset import Example
 
 Answer = dict[str, Any]
 """A prediction in its JSON form."""
@@ -39,6 +41,15 @@ class Prediction:
 
 
 COLUMNS = ("path", "label", "confidence", "familiar", "error")
+
+
+class Answered(NamedTuple):
+    example: Example
+    prediction: Prediction
+
+
+Stream = Iterator[Answered]
+"""What the command, Python, the server and every writer of side files consume."""
 
 
 class Predictions(list[Prediction]):

@@ -18,7 +18,7 @@ Feeds: TypeAlias = dict[str, np.ndarray]
 Outputs: TypeAlias = dict[str, np.ndarray]
 """Its outputs for one input, without their leading axis."""
 
-_GPU = "CUDAExecutionProvider"
+_GPU, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _MOST_BATCH_VALUES = 4096
 """Larger batches would leave the processor's cache."""
 
@@ -45,9 +45,14 @@ def open_session(serialized: bytes, threads: int = 1) -> onnxruntime.InferenceSe
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Failures arrive as exceptions.
     # CUDA has no kernels for the int8 graphs, and would hand each layer back to the CPU.
-    on_gpu = has_gpu() and b"DynamicQuantizeLinear" not in serialized
-    providers = [*[_GPU] * on_gpu, "CPUExecutionProvider"]
+    providers = [_GPU, _CPU] if has_gpu() and not _is_int8(serialized) else [_CPU]
     return onnxruntime.InferenceSession(serialized, options, providers=providers)
+
+
+def _is_int8(serialized: bytes) -> bool:
+    from onnx import load_from_string
+
+    return any(node.op_type == "MatMulInteger" for node in load_from_string(serialized).graph.node)
 
 
 def run_feeds(

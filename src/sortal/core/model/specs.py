@@ -2,30 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from importlib import import_module
 from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from sortal.core.data.columns import BOX_COLUMNS
-from sortal.core.data.dataset import Example, Kind
+from sortal.core.data.dataset import BOX_COLUMNS, POSITION_COLUMNS, Cutting, Example, Kind
 from sortal.core.data.depth import Levels
 from sortal.core.data.inputs import as_sequence, expand_inputs, is_one_picture
 from sortal.core.data.pictures import Picture, decode_picture, picture_content
 from sortal.core.data.sources import Content
-from sortal.core.data.tiles import POSITION_COLUMNS, Tiling, cut_pictures
+from sortal.core.data.tiles import Tiling, cut_pictures
 from sortal.core.data.video import FRAME_COLUMNS, with_frames
+from sortal.core.lazy import resolve
 from sortal.core.model.runtime import Feeds
-from sortal.domains.forensics.cues.error_levels import error_levels
 
 READERS = {
-    "picture": ("core.model.specs", "PictureSpec"),
-    "ela": ("core.model.specs", "ErrorLevelSpec"),
-    "traces": ("domains.forensics.trace_spec", "TraceSpec"),
-    "signal": ("core.model.signal_specs", "SignalSpec"),
-    "beats": ("core.model.signal_specs", "BeatsSpec"),
+    "picture": "core.model.specs:PictureSpec",
+    "signal": "core.model.signal_specs:SignalSpec",
+    "record": "domains.ecg.record_specs:RecordSpec",
+    "beats": "domains.ecg.record_specs:BeatsSpec",
+    "ela": "domains.forensics.ela_spec:ErrorLevelSpec",
+    "traces": "domains.forensics.trace_spec:TraceSpec",
 }
-"""Each reader's module and class. A model loads only its own, which keeps start-up short."""
+"""A model loads only its own, which keeps start-up short."""
 
 
 class InputSpec(Protocol):
@@ -35,6 +34,9 @@ class InputSpec(Protocol):
     @property
     def batch(self) -> int:
         """How many inputs a core takes at once."""
+
+    @property
+    def cutting(self) -> Cutting | None: ...
 
     @property
     def details(self) -> tuple[str, ...]:
@@ -95,28 +97,14 @@ class PictureSpec:
         return self.feeds(picture), picture.pixels
 
 
-@dataclass(frozen=True)
-class ErrorLevelSpec(PictureSpec):
-    """The picture's error levels, taken at full resolution."""
-
-    reader: ClassVar[str] = "ela"
-
-    quality: int = 90
-    gain: int = 12
-
-    def decode(self, content: Content) -> Picture:
-        return decode_picture(content, None, self.levels)
-
-    def feeds(self, picture: Picture) -> Feeds:
-        return {"picture": error_levels(picture.pixels, self.quality, self.gain)}
-
-
 def spec_to_json(spec: Any) -> dict[str, Any]:
     return {"reader": spec.reader, **asdict(spec)}
 
 
 def spec_from_json(stored: dict[str, Any]) -> InputSpec:
     settings = dict(stored)
-    module, name = READERS[settings.pop("reader")]
-    spec: InputSpec = getattr(import_module(f"sortal.{module}"), name)(**settings)
+    reader = settings.pop("reader")
+    # The graph takes a record's windows as any signal, so the file calls both that.
+    is_record = reader == "signal" and settings["cutting"]
+    spec: InputSpec = resolve(READERS["record" if is_record else reader])(**settings)
     return spec

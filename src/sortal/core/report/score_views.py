@@ -54,7 +54,7 @@ class Confusion:
 
 
 def confusion(scored: Scored) -> Confusion | None:
-    if scored.multi_label:
+    if not scored.target_type.exclusive:
         return None
     if len(scored.classes) <= MOST_CLASSES_IN_MATRIX:
         return Confusion(confusion_matrix(scored.truth, scored.answers.chosen), [])

@@ -27,13 +27,13 @@ def score_lines(record: RunRecord) -> list[str]:
     )
     if overall["accuracy"].low <= scored.metrics.majority_baseline:
         lines[-1] += " This score does not show that the model beats that answer."
-    if scored.multi_label:
+    if not scored.target_type.exclusive:
         lines.append(
             "An answer counts as right only if all its labels are. "
             f"Mean F1 over the labels is {overall['macro_f1'].value:.1%}."
         )
     lines += _weakest_class(scored)
-    if record.card and not scored.multi_label:
+    if record.card and scored.target_type.exclusive:
         for name, cut in record.card.thresholds.items():
             each, index = scored.metrics.per_class, scored.classes.index(name)
             lines.append(
@@ -56,7 +56,7 @@ def score_lines(record: RunRecord) -> list[str]:
 
 def _headline(record: RunRecord, scored: Scored) -> Iterator[str]:
     accuracy, clean = scored.metrics.overall["accuracy"], record.without_leaks
-    how = f"Measured {'by' if 'cross-validation' in record.protocol else 'on'} {record.protocol}."
+    how = f"Measured {'by' if record.cross_validated else 'on'} {record.protocol}."
     leaked = 0 if record.leaks is None else int(record.leaks.sum())
     seen = f"{count(leaked, record.feature_set.dataset.kind)} with a copy or subject in training"
     if clean is not None and accuracy.value - clean.value >= _NOTABLE_CHANGE:
@@ -87,7 +87,7 @@ def _weakest_class(scored: Scored) -> Iterator[str]:
     line = f"Weakest class: {scored.classes[weakest]}, "
     line += f"{recalls[weakest] * support:,.0f} of {support:,} found"
     missed = scored.truth[:, weakest] & ~scored.answers.chosen[:, weakest]
-    if len(scored.classes) > 2 and not scored.multi_label:
+    if len(scored.classes) > 2 and scored.target_type.exclusive:
         rival = scored.answers.chosen[missed].sum(axis=0).argmax()
         line += f"; most often taken for {scored.classes[rival]}"
     yield line + "."

@@ -15,10 +15,7 @@ class Thumbnails:
     def __init__(self, feature_set: FeatureSet, *, shown: bool) -> None:
         self.shown = shown
         self._infos = feature_set.infos
-        cutting = (
-            feature_set.dataset.cutting
-        )  # A beat's further channels are derived from its leads.
-        self._channels = min(3, len(cutting.leads)) if hasattr(cutting, "leads") else 3
+
         self._rows = {name: row for row, name in enumerate(feature_set.dataset.names)}
 
     def __call__(self, which: int | str) -> Markup:
@@ -27,9 +24,7 @@ class Thumbnails:
             return Markup("")
         info = self._infos[row]
         if isinstance(info.preview, np.ndarray):
-            return Markup('<span class="thumb">{}</span>').format(
-                waveform(info.preview[: self._channels])
-            )
+            return Markup('<span class="thumb">{}</span>').format(waveform(info.preview[:3]))
         # The preview is squeezed to a square; the page gives it back its shape.
         return _framed(info.preview, info.facts["width"], info.facts["height"])
 

@@ -13,10 +13,11 @@ from sortal.core.features.familiarity import (
     fit_familiarity,
 )
 from sortal.core.methods.base import Fit, Learner
-from sortal.core.model.card import METADATA_KEY, Card, decide
+from sortal.core.model.card import METADATA_KEY, Card
 from sortal.core.scoring.calibration import Calibration, calibrate
 from sortal.core.scoring.curves import confidence_to_accept, lower_quantile
 from sortal.core.scoring.splits import Subset
+from sortal.core.scoring.targets import TargetType
 
 
 class Screening(NamedTuple):
@@ -25,8 +26,8 @@ class Screening(NamedTuple):
     positive: str
     recall: float
 
-    def check(self, classes: list[str], multi_label: bool) -> None:
-        if len(classes) != 2 or multi_label:
+    def check(self, classes: list[str], target_type: TargetType) -> None:
+        if len(classes) != 2 or not target_type.exclusive:
             raise SortalError(f"--positive needs two classes, and there are {len(classes)}.")
         if self.positive not in classes:
             raise SortalError(f"--positive is {self.positive!r}; choose from {some(classes)}.")
@@ -57,9 +58,7 @@ class Classifier:
 
     def answers(self, rows: np.ndarray) -> Answers:
         probabilities = self.calibration.probabilities(self.fit.scores(rows))
-        chosen, confidence = decide(
-            probabilities, self.thresholds, multi_label=self.subset.multi_label
-        )
+        chosen, confidence = self.subset.target_type.decide(probabilities, self.thresholds)
         familiar = self.familiarity(self.fit.embeddings(rows)) >= self.familiarity.threshold
         return Answers(
             probabilities, chosen, confidence, familiar, confidence >= (self.accept_from or 2)
@@ -67,24 +66,29 @@ class Classifier:
 
 
 def fit_classifier(
-    learner: Learner, subset: Subset, classes: list[str], screening: Screening | None
+    learner: Learner,
+    subset: Subset,
+    classes: list[str],
+    screening: Screening | None,
+    *,
+    ships: bool = False,
 ) -> Classifier:
-    fit = learner.fit(subset)
+    fit = learner.fit_to_ship(subset) if ships else learner.fit(subset)
     # A class in one group is missed whenever it is held out, which says nothing of the final fit.
     telling = subset.learnable()[fit.held_out]
     telling |= telling.mean() < 0.5
     scores, truth = fit.held_out_scores[telling], subset.targets[fit.held_out[telling]]
-    calibration = calibrate(scores, truth, multi_label=subset.multi_label)
+    calibration = calibrate(scores, truth, subset.target_type)
     probabilities = calibration.probabilities(scores)
 
-    thresholds = dict.fromkeys(range(len(classes)), 0.5) if subset.multi_label else {}
+    thresholds = {} if subset.target_type.exclusive else dict.fromkeys(range(len(classes)), 0.5)
     if screening is not None:
         index = classes.index(screening.positive)
         found = probabilities[truth[:, index], index]
         cut = lower_quantile(found, 1 - screening.recall)
         thresholds = {index: float(found.min(initial=0.5)) if cut is None else cut}
 
-    chosen, confidence = decide(probabilities, thresholds, multi_label=subset.multi_label)
+    chosen, confidence = subset.target_type.decide(probabilities, thresholds)
     accept_from = confidence_to_accept(confidence, (chosen == truth).all(axis=1))
     sample = subset.take(familiarity_sample(np.arange(len(subset.rows))))
     familiarity = fit_familiarity(fit.embeddings(sample.rows), sample.groups)
@@ -99,7 +103,7 @@ def model_file(
     subset, calibration = classifier.subset, classifier.calibration
     graph, has_evidence = classifier.fit.graph()
     logits = graph("Add", graph("Mul", "scores", calibration.scale), calibration.offsets)
-    graph("Sigmoid" if subset.multi_label else "Softmax", logits, name="probabilities")
+    graph(subset.target_type.activation, logits, name="probabilities")
     centres = classifier.familiarity.centres
     cosines = graph("MatMul", graph("LpNormalization", "embedding", axis=1), centres.T)
     graph("ReduceMax", cosines, [1], keepdims=0, name="familiarity")
@@ -109,7 +113,7 @@ def model_file(
     card = Card(
         method=method,
         classes=classes,
-        multi_label=subset.multi_label,
+        target_type=subset.target_type,
         input=replace(spec, cutting=learner.feature_set.dataset.cutting),
         thresholds={classes[index]: cut for index, cut in classifier.thresholds.items()},
         familiar_from=classifier.familiarity.threshold,

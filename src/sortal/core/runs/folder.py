@@ -41,10 +41,7 @@ class RunFolder:
             exported = [file.relative_to(self.path) for file in self.path.glob("export/*")]
             self._keep_earlier({*new, *exported, *map(Path, RUN_FILES)})
             # What the new run does not replace would otherwise pass for a part of it.
-            stale = (
-                {*exported, Path("run.json")} - {*new} if (self.draft / "export").exists() else ()
-            )
-            for name in stale:
+            for name in {*exported} - {*new} if (self.draft / "export").exists() else ():
                 if (self.path / name).is_file():
                     (self.path / name).unlink()
         for name in new:

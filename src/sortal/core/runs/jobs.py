@@ -1,4 +1,4 @@
-"""Train, evaluate and audit, from a Dataset to a Record."""
+"""Train, evaluate and audit, from a Dataset to a RunRecord."""
 
 import platform
 from collections import defaultdict
@@ -32,6 +32,7 @@ from sortal.core.scoring.intervals import Estimate
 from sortal.core.scoring.metrics import share_of
 from sortal.core.scoring.pixels import PIXEL_METRICS
 from sortal.core.scoring.splits import Subset
+from sortal.core.scoring.targets import target_type_of
 from sortal.core.settings import settings_of
 from sortal.core.workers import blas_threads
 from sortal.version import __version__
@@ -48,7 +49,7 @@ def train_job(
     dataset = labelled_only(dataset, options)
     require_classes(dataset)
     if screening is not None:
-        screening.check(dataset.classes, dataset.multi_label)
+        screening.check(dataset.classes, target_type_of(dataset))
     learner = named_method[1].prepare(dataset, workspace)
     require_classes(learner.feature_set.dataset)  # A class may have had only unreadable files.
     return train_learner(learner, named_method, options, screening)
@@ -75,7 +76,7 @@ def train_learner(
         outcome = score_plan(learner, plan, screening)
         scored, shipped = outcome.scored, outcome.last
         if plan.refits:
-            shipped = fit_classifier(learner, plan.subset, plan.classes, screening)
+            shipped = fit_classifier(learner, plan.subset, plan.classes, screening, ships=True)
         twin = random_twin(feature_set.dataset, audit, options, plan)
         random_split = score_plan(learner, twin, screening).scored.accuracy() if twin else None
         curve = [] if learner.costly else learning_curve(learner, plan, scored)
@@ -100,6 +101,7 @@ def train_learner(
         | {"settings": settings_of(method), "screening": screening and screening._asdict()},
         label_findings=_suspects(feature_set, plan.classes, plan.subset.take(rows), probabilities),
         protocol=plan.protocol,
+        cross_validated=plan.refits,
         scored=scored,
         card=card,
         choices=shipped.fit.choices,
@@ -152,7 +154,7 @@ def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRec
     answers = Answers(probabilities[rows], chosen, confidence, familiar, accepted)
     folds = np.full(len(rows), part or "all")
     scored = Scored(
-        card.classes, card.multi_label, rows, folds, targets[rows], audit.groups[rows], answers
+        card.classes, card.target_type, rows, folds, targets[rows], audit.groups[rows], answers
     )
 
     facts = provenance(feature_set, options)
@@ -224,11 +226,10 @@ def _cross_validated_suspects(learner: Learner, audit: Audit, seed: int) -> list
         require_classes(dataset)
     except SortalError:
         return []  # The other checks serve unlabelled data too.
-    targets = dataset.targets()
-    subset = Subset(np.arange(len(dataset)), targets, audit.groups, dataset.multi_label, seed)
-    subset = subset.take(np.flatnonzero(targets.any(axis=1)))
+    subset = Subset.of(dataset, dataset.classes, audit.groups, seed)
+    subset = subset.take(np.flatnonzero(subset.targets.any(axis=1)))
     scores = learner.fit(subset).held_out_scores
-    calibration = calibrate(scores, subset.targets, multi_label=subset.multi_label)
+    calibration = calibrate(scores, subset.targets, subset.target_type)
     return _suspects(
         learner.feature_set, dataset.classes, subset, calibration.probabilities(scores)
     )
@@ -239,9 +240,7 @@ def _suspects(
 ) -> list[Finding]:
     names = [feature_set.dataset.names[row] for row in subset.rows]
     return list(
-        find_wrong_labels(
-            names, classes, subset.targets, probabilities, multi_label=subset.multi_label
-        )
+        find_wrong_labels(names, classes, subset.targets, probabilities, subset.target_type)
     )
 
 

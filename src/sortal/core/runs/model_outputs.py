@@ -1,4 +1,4 @@
-"""Surveying a Dataset with a finished model as the extractor."""
+"""A Dataset's features, with a finished model as the extractor."""
 
 import numpy as np
 from scipy.special import softmax
@@ -23,7 +23,7 @@ _MASK_SIDE = 1024
 
 
 def extract_with_model(model: Model, dataset: Dataset) -> tuple[FeatureSet, Outputs]:
-    """The survey, and each readable example's probabilities, familiarity and pixel scores."""
+    """The features, and each readable example's probabilities, familiarity and pixel scores."""
 
     def visit(example: Example) -> tuple[ExampleInfo, Outputs] | str:
         try:
@@ -31,7 +31,7 @@ def extract_with_model(model: Model, dataset: Dataset) -> tuple[FeatureSet, Outp
         except UnreadableError as error:
             return str(error)
         locates = example.mask is not None and "evidence" in model.outputs
-        outputs = model.run(feeds, [*_OUTPUTS, *["evidence"] * locates])
+        outputs = model.run(feeds, [*_OUTPUTS, "evidence"] if locates else _OUTPUTS)
         pixels = np.full(len(PIXEL_METRICS), np.nan)
         if locates and example.labels[0] in model.classes:
             chances = softmax(outputs.pop("evidence"), axis=0)[

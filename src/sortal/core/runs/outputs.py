@@ -1,36 +1,29 @@
 """A record as metrics.json, predictions.csv and findings.csv."""
 
-import json
-from collections.abc import Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from sortal.core.audit import findings
-from sortal.core.files import atomic_text, write_csv
 from sortal.core.runs.records import RunRecord, Scored
 
-METRICS_VERSION = 1
 _MOST_PROBABILITY_COLUMNS = 100
 
 
-def write_tables(record: RunRecord, folder: Path) -> None:
-    with atomic_text(folder / "findings.csv") as stream:
-        rows = (finding.as_row() for found in record.findings.values() for finding in found)
-        write_csv(stream, findings.COLUMNS, rows)
+def run_tables(record: RunRecord) -> dict[str, Iterable[Sequence[Any]]]:
+    """By file name, the header and then the rows."""
+    rows = (finding.as_row() for found in record.findings.values() for finding in found)
+    tables: dict[str, Iterable[Sequence[Any]]] = {"findings.csv": chain([findings.COLUMNS], rows)}
     if record.scored is not None:
-        with atomic_text(folder / "metrics.json") as stream:
-            json.dump(metrics_json(record), stream, indent=2, ensure_ascii=False, allow_nan=False)
-        with atomic_text(folder / "predictions.csv") as stream:
-            table = _prediction_table(record, record.scored)
-            write_csv(stream, next(table), table)
+        tables["predictions.csv"] = _prediction_table(record, record.scored)
+    return tables
 
 
 def metrics_json(record: RunRecord) -> dict[str, Any]:
     scored, card = record.scored, record.card
     if scored is None or card is None:
         return {}
-    metrics = {
-        "format_version": METRICS_VERSION,
+    metrics: dict[str, Any] = {
         "method": card.method,
         "protocol": record.protocol,
         "scored": len(scored.rows),

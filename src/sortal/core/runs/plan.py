@@ -39,7 +39,7 @@ def make_plan(dataset: Dataset, audit: Audit, options: DataOptions, *, costly: b
     is_random = options.split == "random"
     rows = np.arange(len(dataset))
     groups = rows if is_random else audit.groups
-    subset = Subset(rows, dataset.targets(), groups, dataset.multi_label, options.seed)
+    subset = Subset.of(dataset, dataset.classes, groups, options.seed)
     if not subset.learnable().any():
         raise SortalError(_why_no_split(dataset, audit, is_random))
 
@@ -91,8 +91,7 @@ def _given_plan(dataset: Dataset, audit: Audit, options: DataOptions) -> Plan:
         raise SortalError(
             f"The training part has a single class, {classes[0]!r}. Add examples of another."
         )
-    rows = np.arange(len(dataset))
-    subset = Subset(rows, dataset.targets(classes), audit.groups, dataset.multi_label, options.seed)
+    subset = Subset.of(dataset, classes, audit.groups, options.seed)
     fold = _fold(part, subset, held_out)
     if not len(fold.scored):
         raise SortalError(

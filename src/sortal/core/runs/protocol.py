@@ -29,7 +29,8 @@ def score_plan(learner: Learner, plan: Plan, screening: Screening | None = None)
     """Each fold's classifier makes all its choices within that fold's training rows."""
     answers = []
     for fold in progress(plan.folds, "Scoring", len(plan.folds)):
-        classifier = fit_classifier(learner, plan.subset.take(fold.train), plan.classes, screening)
+        train = plan.subset.take(fold.train)
+        classifier = fit_classifier(learner, train, plan.classes, screening, ships=not plan.refits)
         answers.append(classifier.answers(fold.scored))
     return PlanResult(join_answers(plan, answers), classifier)
 
@@ -43,7 +44,7 @@ def join_answers(plan: Plan, answers: list[Answers]) -> Scored:
     subset = plan.subset.take(rows[order])
     return Scored(
         plan.classes,
-        subset.multi_label,
+        subset.target_type,
         subset.rows,
         names[order],
         subset.targets,

@@ -16,6 +16,7 @@ from sortal.core.runs.classifier import Answers
 from sortal.core.scoring.curves import Coverage, coverage, reliability
 from sortal.core.scoring.intervals import Estimate
 from sortal.core.scoring.metrics import Metrics, measure, share_of
+from sortal.core.scoring.targets import TargetType
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Scored:
     """Answers for rows that the answering model never saw."""
 
     classes: list[str]
-    multi_label: bool
+    target_type: TargetType
     rows: np.ndarray
     folds: np.ndarray
     truth: np.ndarray
@@ -37,7 +38,7 @@ class Scored:
     @cached_property
     def metrics(self) -> Metrics:
         chosen, probabilities = self.answers.chosen, self.answers.probabilities
-        return measure(self.truth, chosen, probabilities, self.groups, multi_label=self.multi_label)
+        return measure(self.truth, chosen, probabilities, self.groups, self.target_type)
 
     @property
     def calibration_error(self) -> float:
@@ -70,11 +71,12 @@ class RunRecord:
     """Settings, seed, the data's fingerprint and versions."""
     label_findings: list[Finding] = field(default_factory=list)
     protocol: str = ""
+    cross_validated: bool = False
     scored: Scored | None = None
     card: Card | None = None
     choices: dict[str, Any] = field(default_factory=dict)
     embeddings: np.ndarray | None = None
-    """The model's, for every row, where they are not the survey's."""
+    """The model's, for every row, where they are not the feature set's."""
     history: Sequence[dict[str, float]] = ()
     leaks: np.ndarray | None = None
     """Marks the scored rows whose copy or subject was in training."""

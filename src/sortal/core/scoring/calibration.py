@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, softmax
 
 from sortal.core.scoring.splits import sample_rows
+from sortal.core.scoring.targets import TargetType
 
 _MOST_CELLS = 3_000_000
 _OFFSET_PRIOR = 2.0
@@ -19,49 +19,41 @@ class Calibration:
 
     scale: float
     offsets: np.ndarray
-    multi_label: bool
+    target_type: TargetType
     loss: float
     """The mean log loss on the scores that it was fitted to."""
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         logits = (self.scale * scores + self.offsets).astype(np.float32)
-        return np.asarray(expit(logits) if self.multi_label else softmax(logits, axis=1))
+        return self.target_type.probabilities(logits)
 
 
-def calibrate(scores: np.ndarray, targets: np.ndarray, *, multi_label: bool) -> Calibration:
+def calibrate(scores: np.ndarray, targets: np.ndarray, target_type: TargetType) -> Calibration:
     """Fit to scores (rows, classes) that the classifier gave to rows it had not learnt from."""
     rows = sample_rows(len(scores), _MOST_CELLS // scores.shape[1])
     scores, targets = scores[rows].astype(float), targets[rows]
     size, classes = scores.shape
-    centre = scores.mean() if multi_label else scores.mean(axis=1, keepdims=True)
+    centre = target_type.centre(scores)
     spread = max(float((scores - centre).std()), 1e-6)
     scores = (scores - centre) / spread
     # As if one more example had been wrong (Platt 1999), so that no answer is ever certain.
-    doubt = 1 / (size + 2)
-    wanted = targets * (1 - doubt) + doubt / (2 if multi_label else classes)
+    wanted = target_type.smoothed(targets, 1 / (size + 2))
     wanted_scores, wanted_counts = (wanted * scores).sum(), wanted.sum(axis=0)
 
     def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
         scale, shift, offsets = parameters[0], parameters[1], parameters[2:]
         logits = scale * scores + (shift + offsets)
         fit = scale * wanted_scores + wanted_counts @ (shift + offsets)
-        if multi_label:
-            loss, chances = np.logaddexp(0, logits).sum() - fit, expit(logits)
-        else:  # In place, and with one exponential: a thousand classes spend their time here.
-            peaks = logits.max(axis=1, keepdims=True)
-            chances = np.exp(np.subtract(logits, peaks, out=logits), out=logits)
-            totals = chances.sum(axis=1, keepdims=True)
-            chances /= totals
-            loss = (peaks + np.log(totals)).sum() - fit
+        partition, chances = target_type.log_partition(logits)
         by_offset = chances.sum(axis=0) - wanted_counts
         by_scale = np.einsum("ij,ij", chances, scores) - wanted_scores
         gradient = np.r_[by_scale, by_offset.sum(), by_offset + _OFFSET_PRIOR * offsets]
-        return (loss + _OFFSET_PRIOR * offsets @ offsets / 2) / size, gradient / size
+        return (partition - fit + _OFFSET_PRIOR * offsets @ offsets / 2) / size, gradient / size
 
     # On a handful of rows, held-out scores can point the wrong way; the scale never follows them.
     bounds = [(min(spread, 0.3), None)] + [(None, None)] * (classes + 1)
     start = np.r_[2.0, np.zeros(classes + 1)]
     best = minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-6)
     scale = best.x[0] / spread
-    offsets = best.x[2:] + (best.x[1] - scale * centre if multi_label else 0)
-    return Calibration(float(scale), offsets, multi_label, float(best.fun))
+    offsets = best.x[2:] + best.x[1] - scale * centre.mean()
+    return Calibration(float(scale), offsets, target_type, float(best.fun))

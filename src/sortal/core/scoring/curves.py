@@ -18,16 +18,11 @@ class Curves(NamedTuple):
 
 def threshold_curves(is_positive: np.ndarray, scores: np.ndarray) -> Curves:
     """The ROC and precision-recall curves, from the strictest threshold to the laxest."""
-    order = np.argsort(-scores, kind="stable")
-    last_of_tie = np.r_[np.flatnonzero(np.diff(scores[order])), len(scores) - 1]
-    hits = np.cumsum(is_positive[order])[last_of_tie]
-    alarms = last_of_tie + 1 - hits
-    precision = hits / (last_of_tie + 1)
-    return Curves(
-        np.r_[0, alarms / max(alarms[-1], 1)],
-        np.r_[0, hits / max(hits[-1], 1)],
-        np.r_[precision[0], precision],
-    )
+    from sklearn.metrics import precision_recall_curve, roc_curve  # Slow to import.
+
+    alarms, recall, _ = roc_curve(is_positive, scores, drop_intermediate=False)
+    precision = precision_recall_curve(is_positive, scores)[0][-2::-1]
+    return Curves(alarms, recall, np.r_[precision[0], precision])
 
 
 def confusions(truth: np.ndarray, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from sortal.core.scoring.intervals import Estimate, effective_groups, estimates, resampling_weights
 from sortal.core.scoring.splits import renumber, sum_by_group
+from sortal.core.scoring.targets import ONE_LABEL, TargetType
 
 PER_CLASS = ("precision", "recall", "specificity", "false_positive_rate", "f1")
 
@@ -47,8 +48,7 @@ def measure(
     chosen: np.ndarray,
     probabilities: np.ndarray,
     groups: np.ndarray,
-    *,
-    multi_label: bool = False,
+    target_type: TargetType = ONE_LABEL,
 ) -> Metrics:
     """Score booleans (rows, classes). With several labels, accuracy asks for all to be right."""
     groups = renumber(groups)
@@ -60,7 +60,7 @@ def measure(
 
     def figures(weights: np.ndarray) -> dict[str, np.ndarray]:
         hit, positive, called = (weights @ table for table in tables)
-        found = _figures(hit, positive, called, (weights @ sizes)[:, None], tested, multi_label)
+        found = _figures(hit, positive, called, (weights @ sizes)[:, None], tested, target_type)
         return found | {"roc_auc": (_mean(class_auc[None]) + (weights @ influence)[:, None])}
 
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -93,7 +93,7 @@ def _figures(
     called: np.ndarray,
     total: np.ndarray,
     tested: np.ndarray,
-    multi_label: bool,
+    target_type: TargetType,
 ) -> dict[str, np.ndarray]:
     """From counts (resamples, classes). Means leave out classes that have no scored example."""
     alarm_rate = (called - hit) / (total - positive)
@@ -105,12 +105,12 @@ def _figures(
         "f1": 2 * hit / (positive + called),
     }
     mean = {f"mean_{name}": _mean(table[:, tested]) for name, table in each.items()}
-    balanced = mean["mean_recall"]
-    if multi_label:
-        balanced = (balanced + mean["mean_specificity"]) / 2
+
     weighted = np.nansum(each["f1"] * positive, axis=1) / positive.sum(axis=1)
     named = {
-        "balanced_accuracy": balanced,
+        "balanced_accuracy": target_type.balanced_accuracy(
+            mean["mean_recall"], mean["mean_specificity"]
+        ),
         "macro_f1": mean.pop("mean_f1"),
         "weighted_f1": weighted[:, None],
     }

@@ -6,6 +6,9 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from sortal.core.data.dataset import Dataset
+from sortal.core.scoring.targets import ONE_LABEL, TargetType, target_type_of
+
 
 @dataclass(frozen=True)
 class Subset:
@@ -14,8 +17,14 @@ class Subset:
     rows: np.ndarray
     targets: np.ndarray
     groups: np.ndarray
-    multi_label: bool = False
+    target_type: TargetType = ONE_LABEL
     seed: int = 0
+
+    @classmethod
+    def of(cls, dataset: Dataset, classes: list[str], groups: np.ndarray, seed: int) -> "Subset":
+        """All rows."""
+        kind = target_type_of(dataset)
+        return cls(np.arange(len(dataset)), kind.encode(dataset, classes), groups, kind, seed)
 
     def take(self, places: np.ndarray) -> "Subset":
         return replace(

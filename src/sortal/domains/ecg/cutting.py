@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import scipy
 
-from sortal.core.data.dataset import Example
+from sortal.core.data.dataset import Example, Place
 from sortal.core.data.signals import MAX_SIGNAL_VALUES, as_signal
 from sortal.core.data.sources import Signal, Unavailable
 from sortal.core.errors import UnreadableError
@@ -71,8 +71,12 @@ class RecordCutting:
     window: float
     annotations: str
 
+    @property
+    def reader(self) -> str:
+        return "beats" if self.unit == "beat" else "record"
+
     def cut(self, whole: Example, *, labelled: bool) -> Iterator[Example]:
-        """Each example's columns say where it lies. What cannot be used comes with its cause."""
+        """What cannot be used comes with its cause."""
         try:
             record = open_record(whole.source)
             marks = record.annotations(self.annotations)
@@ -85,11 +89,9 @@ class RecordCutting:
             empty = True
             for sample, source, labels in cutter(record, marks):
                 empty = False
-                place = {"time": round(sample / record.rate, 3), "sample": sample}
+                place = Place(time=round(sample / record.rate, 3), sample=sample)
                 labels = labels if needs_marks else whole.labels
-                yield replace(
-                    whole, source=source, labels=labels, columns={**whole.columns, **place}
-                )
+                yield replace(whole, source=source, labels=labels, place=place)
             if empty:
                 raise UnreadableError(f"has no {self.unit} to classify")
         except UnreadableError as error:

@@ -9,7 +9,6 @@ import numpy as np
 from PIL import Image
 
 from sortal.core.audit.alignment import SIDE
-from sortal.core.audit.matching import copies_among
 from sortal.core.data.dataset import Dataset
 from sortal.core.data.inputs import as_sequence, expand_inputs, is_one_picture
 from sortal.core.data.pictures import Picture, decode_picture, picture_content, shrunk
@@ -17,6 +16,7 @@ from sortal.core.features.extractor import pixel_extractor
 from sortal.core.features.picture_features import extract_picture_features
 from sortal.core.features.previews import describe, preview_pixels
 from sortal.core.workers import log
+from sortal.domains.forensics.reference_index import ReferenceIndex
 
 _MOST_MATCHES = 3
 _COMPARED_SIDE = 900
@@ -43,16 +43,15 @@ class References:
         self._feature_set = extract_picture_features(dataset, pixel_extractor())[0]
         for example, cause in self._feature_set.unreadable[:20]:
             log.warning("Left out of the references: %s: %s.", example.name, cause)
-        self._greys = np.stack(
-            [preview_pixels(info.preview, SIDE) for info in self._feature_set.infos]
-        )
+        greys = [preview_pixels(info.preview, SIDE) for info in self._feature_set.infos]
+        self._index = ReferenceIndex(np.stack(greys))
 
     def matches(self, picture: Picture, digest: bytes, source: object) -> list[ReferenceMatch]:
         """The closest first. The suspect's own file may lie among the references."""
         grey, feature_set = preview_pixels(describe(picture)[1], SIDE), self._feature_set
         found = [
             (feature_set.dataset.examples[row], feature_set.infos[row].digest == digest, transform)
-            for row, transform in copies_among(grey, self._greys)
+            for row, transform in self._index.copies_of(grey)
             if not (isinstance(source, Path) and source == feature_set.dataset.examples[row].source)
         ]
         ours, matches = _shrunk(picture.pixels), []

@@ -8,12 +8,13 @@ import numpy as np
 
 from sortal.core.data.dataset import Dataset
 from sortal.core.features.cache import Cache
-from sortal.core.methods.base import Workspace, setting
+from sortal.core.methods.base import Workspace
 from sortal.core.methods.network_inputs import NetworkInputs, picture_inputs
 from sortal.core.methods.neural import NetworkFit, NetworkLearner, NetworkMethod
 from sortal.core.model.graph import Graph
 from sortal.core.model.runtime import open_session, run_feeds
 from sortal.core.scoring.splits import Subset
+from sortal.core.settings import setting
 from sortal.core.workers import parallel_map, progress
 
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ class TraceLearner(NetworkLearner):
 
         windows, background = self._windows, None
         is_marked = np.array([windows.masks[row].any() for row in subset.rows])
-        if is_marked.any() and not subset.multi_label:
+        if is_marked.any() and subset.target_type.exclusive:
             shares = (is_marked @ subset.targets.astype(float) + 0.5) / (
                 subset.targets.sum(axis=0) + 1
             )

@@ -1,6 +1,5 @@
 """Scoring a gallery, and whole biometric experiments."""
 
-import json
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -8,19 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from sortal.core.api.run import Run, data_options
+from sortal.core.api.calls import Call
+from sortal.core.api.publishing import Run, publish
+from sortal.core.api.run import data_options
 from sortal.core.data.dataset import Dataset
+from sortal.core.data.options import DataOptions
 from sortal.core.data.read import read_dataset
 from sortal.core.data.sources import digest
 from sortal.core.errors import SortalError, UnreadableError, count
-from sortal.core.features.dinov2 import dinov2
-from sortal.core.files import PathLike, atomic_text, display_name, write_csv, writing_to
-from sortal.core.methods.backbones import timm_extractor
+from sortal.core.files import PathLike
+from sortal.core.methods.backbones import frozen_extractor
 from sortal.core.methods.base import Workspace
 from sortal.core.model.signal_specs import spec_for_signals
 from sortal.core.runs.folder import RunFolder, open_run_folder
-from sortal.core.runs.outputs import METRICS_VERSION
 from sortal.core.workers import log, progress
+from sortal.domains.identity.enrolling import as_gallery
 from sortal.domains.identity.experiment import Experiment
 from sortal.domains.identity.gallery import Gallery
 from sortal.domains.identity.identity_report import IdentityRecord, identity_report
@@ -46,6 +47,7 @@ def biometrics(
     **options: Any,
 ) -> Run:
     """Run a whole experiment. With `embeddings`, `data` is a table or array of a vector per row."""
+    call = Call("biometrics", locals())
     chosen = data_options(options)
     experiment = Experiment(protocol, enrolled, repeats, false_accept_rate, chosen.seed)
     with open_run_folder(out) as folder:
@@ -53,15 +55,9 @@ def biometrics(
             dataset = read_dataset(data, replace(chosen, kind="signal"), labels)
             templates, notes = _usable(_given_templates(dataset), len(dataset))
         else:
-            dataset, workspace = (
-                read_people(data, chosen, labels),
-                Workspace(Path(weights) if weights else None),
-            )
-            extractor = (
-                dinov2(SIZE, weights, quantised=True)
-                if backbone == "dinov2"
-                else timm_extractor(backbone, None, workspace)
-            )
+            dataset = read_people(data, chosen, labels)
+            workspace = Workspace(Path(weights) if weights else None)
+            extractor = frozen_extractor(backbone, None, SIZE, workspace, "int8")
             templates, notes = _usable(
                 make_templates(extractor, dataset.examples, previews=pictures), len(dataset)
             )
@@ -71,6 +67,7 @@ def biometrics(
         features = np.array([one.features for one in templates])
         rounds = list(progress(experiment.rounds(features, owners), "Matching", repeats))
         return _finish(
+            call,
             folder,
             dataset.title,
             str(experiment),
@@ -83,29 +80,39 @@ def biometrics(
 
 
 def evaluate_gallery(
-    gallery: Gallery, dataset: Dataset, out: PathLike, *, pictures: bool, rate: float | None
+    call: Call,
+    given: Gallery | PathLike,
+    data: Any,
+    labels: Any,
+    options: DataOptions,
+    out: PathLike,
+    pictures: bool,
+    rate: float | None,
 ) -> Run:
     """People in the data who are not enrolled are the strangers."""
+    dataset, gallery = read_people(data, options, labels), as_gallery(given)
     contents = gallery.contents
     cuts = [gallery.threshold(rate, verifying=verifying).score for verifying in (False, True)]
     with open_run_folder(out) as folder:
         made = make_templates(gallery.extractor, dataset.examples, previews=pictures)
         templates, notes = _usable(made, len(dataset), contents.pictures)
         numbers = {name.casefold(): number for number, name in enumerate(contents.people)}
-        given = [one.example.labels[0] for one in templates]
+        named = [one.example.labels[0] for one in templates]
         people = [
             *contents.people,
-            *dict.fromkeys(name for name in given if name.casefold() not in numbers),
+            *dict.fromkeys(name for name in named if name.casefold() not in numbers),
         ]
         numbers |= {name: number for number, name in enumerate(people)}
-        owners = np.array([numbers.get(name, numbers.get(name.casefold())) for name in given])
+        owners = np.array([numbers.get(name, numbers.get(name.casefold())) for name in named])
         scores = (
             contents.metric(np.array([one.features for one in templates]))
             @ contents.search.centroids.T
         )
         only = Round(scores, np.arange(len(owners)), owners, np.arange(len(contents.people)), *cuts)
         protocol = f"a gallery of {len(contents.people):,}, matched by {contents.metric.kind}"
-        return _finish(folder, dataset.title, protocol, [only], templates, people, owners, notes)
+        return _finish(
+            call, folder, dataset.title, protocol, [only], templates, people, owners, notes
+        )
 
 
 def _given_templates(dataset: Dataset) -> Iterator[Template]:
@@ -135,12 +142,12 @@ def _usable(
             kept[template.picture] = template
     if not kept:
         raise SortalError("Every picture is unusable or is itself enrolled. Give other pictures.")
-    return list(kept.values()), [
-        f"Left out {count(repeated, 'enrolled or repeated picture')}."
-    ] * bool(repeated)
+    note = f"Left out {count(repeated, 'enrolled or repeated picture')}."
+    return list(kept.values()), [note] if repeated else []
 
 
 def _finish(
+    call: Call,
     folder: RunFolder,
     title: str,
     protocol: str,
@@ -158,7 +165,6 @@ def _finish(
         title, protocol, Verification(rounds), names, people, owners, previews, notes
     )
     metrics = {
-        "format_version": METRICS_VERSION,
         "protocol": protocol,
         **{name: estimate.to_json() for name, estimate in record.figures.items()},
         "cmc": record.verification.cmc()[:100].round(6).tolist(),
@@ -166,17 +172,10 @@ def _finish(
             {"identify": one.identify_from, "verify": one.verify_from} for one in rounds
         ],
     }
-    with writing_to(folder.path):
-        (folder.draft / "metrics.json").write_text(json.dumps(metrics, indent=2), encoding="utf-8")
-        (folder.draft / "report.html").write_text(identity_report(record), encoding="utf-8")
-        with atomic_text(folder.draft / "scores.csv") as stream:
-            header = ["round", "path", "truth", "person", "genuine", "score"]
-            write_csv(stream, header, _score_rows(record, rounds))
-        folder.publish()
-    return Run(
-        folder.path,
-        "\n".join([*record.lines(), f"Report: {display_name(folder.path / 'report.html')}"]),
-        metrics,
+    tables = {"scores.csv": _score_rows(record, rounds)}
+    report = identity_report(record)
+    return publish(
+        call, folder, summary=record.lines(), report=report, metrics=metrics, tables=tables
     )
 
 
@@ -186,6 +185,7 @@ def _score_rows(record: IdentityRecord, rounds: list[Round]) -> Iterator[list[An
         _MOST_IMPOSTOR_ROWS / sum(one.scores.size for one in rounds),
         np.random.default_rng(0),
     )
+    yield ["round", "path", "truth", "person", "genuine", "score"]
     for number, one in enumerate(rounds, 1):
         for row, column in np.argwhere(
             one.genuine | (random.random(one.scores.shape) < share)

@@ -60,9 +60,12 @@ class Gallery:
     def __repr__(self) -> str:
         return f"Gallery({str(self.path)!r})"
 
+    def __fspath__(self) -> str:
+        return str(self.path)
+
     @cached_property
     def extractor(self) -> Extractor:
-        return dinov2(SIZE, self._weights, quantised=True)
+        return dinov2(SIZE, self._weights, precision="int8")
 
     @cached_property
     def contents(self) -> Contents:

@@ -4,7 +4,7 @@ import io
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any, Literal
@@ -92,14 +92,6 @@ class Store:
         )
 
 
-def is_gallery(path: Path) -> bool:
-    with suppress(OSError):
-        if path.expanduser().is_file():
-            with path.expanduser().open("rb") as file:
-                return file.read(15) == b"SQLite format 3"
-    return False
-
-
 @contextmanager
 def open_store(path: Path, mode: Literal["read", "write", "create"]) -> Iterator[Store]:
     """Changes land together or not at all, and a second writer waits for the first."""
@@ -110,7 +102,9 @@ def open_store(path: Path, mode: Literal["read", "write", "create"]) -> Iterator
     if not path.is_file():
         raise SortalError(f"There is no gallery file {path}. Make one with `sortal enroll`.")
     try:
-        with closing(sqlite3.connect(path, _WAIT_SECONDS, isolation_level=None)) as database:
+        with closing(
+            sqlite3.connect(path, timeout=_WAIT_SECONDS, isolation_level=None)
+        ) as database:
             database.execute("PRAGMA trusted_schema = OFF")
             database.execute("PRAGMA secure_delete = ON")  # Deleted bytes are overwritten.
             database.execute("BEGIN" if mode == "read" else "BEGIN IMMEDIATE")

@@ -42,7 +42,7 @@ def read_people(data: Any, options: DataOptions, labels: Any = None) -> Dataset:
     ):
         dataset = read_dataset(data, replace(options, pattern=FILE_NAME_PATTERN))
     examples = [one for one in dataset.examples if one.labels]
-    if dataset.kind != "picture" or not examples or dataset.multi_label:
+    if dataset.kind != "picture" or not examples or any(one.labels[1:] for one in examples):
         raise SortalError(
             f"{dataset.title} does not give one person for each picture. Use a folder per person, "
             "names such as 001_1.bmp, or --pattern."

@@ -5,8 +5,7 @@ import shlex
 from pathlib import Path
 from typing import Any
 
-from sortal.core.data.columns import BOX_COLUMNS
-from sortal.core.data.dataset import LABEL_SEPARATOR, Example
+from sortal.core.data.dataset import BOX_COLUMNS, LABEL_SEPARATOR, Example
 from sortal.core.data.labels import split_labels
 from sortal.core.data.tables import make_table, rows_of
 from sortal.core.data.tiles import tile_name
@@ -26,13 +25,10 @@ class Decisions:
         self._given = {one.name: LABEL_SEPARATOR.join(one.labels) for one in examples if one.labels}
         way_there = os.path.relpath(root.resolve(), path.resolve().parent)
         for one in examples:
-            picture = one.columns.get("picture", one.name)
-            row = {"path": (Path(way_there) / picture).as_posix(), "label": ""}
-            row |= {
-                name: one.columns[name]
-                for name in (*BOX_COLUMNS, *kept_columns)
-                if name in one.columns
-            }
+            picture = one.place.file or one.name
+            row: dict[str, Any] = {"path": (Path(way_there) / picture).as_posix(), "label": ""}
+            row |= zip(BOX_COLUMNS, one.place.box or (), strict=False)
+            row |= {name: one.columns[name] for name in kept_columns if name in one.columns}
             self._blank_rows[one.name] = row | ({"split": one.part} if one.part else {})
             self._names[_key(row)] = one.name
         self._rows: dict[str, dict[str, Any]] = {}

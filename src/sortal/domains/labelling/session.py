@@ -13,11 +13,11 @@ from sortal.core.audit.wrong_labels import find_wrong_labels
 from sortal.core.data.dataset import natural_order
 from sortal.core.data.labels import split_labels
 from sortal.core.methods.base import Learner
-from sortal.core.model.card import decide
 from sortal.core.scoring.calibration import calibrate
 from sortal.core.scoring.intervals import Estimate
 from sortal.core.scoring.metrics import share_of
 from sortal.core.scoring.splits import Subset, sample_rows
+from sortal.core.scoring.targets import LABELS, ONE_LABEL
 from sortal.domains.labelling.chooser import choose, look_alikes_together
 
 SCREEN_SIZE = 24
@@ -56,15 +56,16 @@ class Head:
         targets = np.array(
             [[name in labels[row] for name in self.classes] for row in rows.tolist()]
         )
-        self.subset = Subset(rows, targets, groups[rows], bool(targets.sum(axis=1).max() > 1))
+        self.target_type = LABELS if targets.sum(axis=1).max() > 1 else ONE_LABEL
+        self.subset = Subset(rows, targets, groups[rows], self.target_type)
         self.fit = learner.fit(self.subset)
         held_out = self.fit.held_out_scores
-        self.calibration = calibrate(held_out, targets, multi_label=self.subset.multi_label)
+        self.calibration = calibrate(held_out, targets, self.target_type)
 
     def chosen(self, scores: np.ndarray) -> np.ndarray:
         # With few labels the calibration's offsets are noise, and would hide the rare classes.
-        ranked = self.calibration.probabilities(scores) if self.subset.multi_label else scores
-        return decide(ranked, {}, multi_label=self.subset.multi_label)[0]
+        ranked = scores if self.target_type.exclusive else self.calibration.probabilities(scores)
+        return self.target_type.decide(ranked)[0]
 
     def suggestions(self, scores: np.ndarray) -> list[str]:
         return [";".join(np.array(self.classes)[marks]) for marks in self.chosen(scores)]
@@ -132,7 +133,7 @@ class Session:
             head.classes,
             head.subset.targets,
             probabilities,
-            multi_label=head.subset.multi_label,
+            head.target_type,
         )
         notes: dict[int, str] = {}
         for finding in (*found, *self._findings):

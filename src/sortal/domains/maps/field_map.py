@@ -1,37 +1,37 @@
 """From a picture's classified tiles to its cover, its overlay and a point on a map."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from sortal.core.data.dataset import Box
 from sortal.core.data.pictures import shrunk
-from sortal.core.data.tiles import Box
 from sortal.core.report.charts import colour
 
 OVERLAY_SIDE = 1600
 NOT_GEOREFERENCED = "Each point is where a photo was taken. Tiles are not georeferenced."
 _MOST_IN_LEGEND = 20
 
-Cells = list[tuple[Box, list[str]]]
+Cells = list[tuple[Box, tuple[str, ...]]]
 
 
-def cells_of(tiles: list[dict[str, Any]], multi_label: bool) -> Cells:
+def cells_of(tiles: Mapping[Box, tuple[str, ...]]) -> Cells:
     """The part of the picture that is nearest each tile's centre, so that none counts twice."""
 
-    def spans(low: str, high: str) -> dict[int, tuple[int, int]]:
+    def spans(low: int, high: int) -> dict[int, tuple[int, int]]:
         edges = sorted({(tile[low], tile[high]) for tile in tiles})
         cuts = [(before[1] + after[0]) // 2 for before, after in pairwise(edges)]
         bounds = pairwise([edges[0][0], *cuts, edges[-1][1]])
         return {start: span for (start, _), span in zip(edges, bounds, strict=True)}
 
-    across, down = spans("left", "right"), spans("top", "bottom")
+    across, down = spans(0, 2), spans(1, 3)
     cells = []
-    for tile in tiles:
-        (left, right), (top, bottom) = across[tile["left"]], down[tile["top"]]
-        labels = tile["label"].split(";") if multi_label else [tile["label"]]
+    for box, labels in tiles.items():
+        (left, right), (top, bottom) = across[box[0]], down[box[1]]
         cells.append(((left, top, right, bottom), labels))
     return cells
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sortal.core.api.repeating import repeatable
-from sortal.core.api.run import Run, data_options, finish_run, read_and_tell
+from sortal.core.api.calls import Call
+from sortal.core.api.publishing import Run
+from sortal.core.api.run import data_options, finish_run, read_and_tell
 from sortal.core.cluster import on_cluster
 from sortal.core.data.dataset import Dataset, Kind
 from sortal.core.data.options import DataOptions
@@ -43,7 +44,6 @@ def _open_study(
         yield Study(dataset, options, Path(weights) if weights else None, folder.path), folder
 
 
-@repeatable
 def compare(
     data: Any,
     labels: Any = None,
@@ -63,6 +63,7 @@ def compare(
     of another tool's predictions. A mapping gives them titles. `settings` go to each method that
     has them.
     """
+    call = Call("compare", locals())
     chosen = data_options(options)
     dataset = read_and_tell(data, chosen, labels, groups)
     entries = _read_methods(methods, settings or {}, dataset.kind)
@@ -75,15 +76,15 @@ def compare(
         ]
         candidates = [one for one in entries.values() if isinstance(one, Candidate)]
         seeds = seeds or (1 if plan.refits else _SEEDS_FOR_ONE_FOLD)
-        repeated = f"; networks were trained with {count(seeds, 'seed')}" * any(
-            one.stochastic for one in candidates
-        )
+        has_networks = any(one.stochastic for one in candidates)
+        repeated = f"; networks were trained with {count(seeds, 'seed')}" if has_networks else ""
         comparison = Comparison(
             [*study.run(candidates, plan, seeds, weigh=True), *outside], plan.protocol + repeated
         )
         tables = [views.ranking(comparison), views.pair_tests(comparison)]
         lines = [*comparison.verdict(), f"The protocol was {comparison.protocol}."]
         return finish_study(
+            call,
             folder,
             study,
             comparison,
@@ -141,7 +142,6 @@ def _split_method(text: str) -> tuple[str, dict[str, str]]:
     return name, dict(pair.split("=", 1) for pair in pairs)
 
 
-@repeatable
 def tune(
     data: Any,
     labels: Any = None,
@@ -164,6 +164,7 @@ def tune(
 
     `settings` stay fixed. `budget` is in seconds; no trial is begun after it.
     """
+    call = Call("tune", locals())
     chosen = data_options(options)
     dataset = read_and_tell(data, chosen, labels, groups)
     name, defaults = choose_method(method, settings or {}, dataset.kind)
@@ -191,11 +192,15 @@ def tune(
             choices={**best.settings, **record.choices},
         )
         return finish_run(
-            record, model, folder, pictures=pictures, tables=[views.trial_table(attempts, metric)]
+            call,
+            record,
+            model,
+            folder,
+            pictures=pictures,
+            tables=[views.trial_table(attempts, metric)],
         )
 
 
-@repeatable
 def reproduce(
     paper: str,
     data: Any,
@@ -209,6 +214,7 @@ def reproduce(
     **options: Any,
 ) -> Run:
     """Run one of the five papers' experiments on this data. `quick` shortens it, and says so."""
+    call = Call("reproduce", locals())
     if paper not in DECLARATIONS:
         raise SortalError(f"There is no paper {paper!r}. Choose from {', '.join(DECLARATIONS)}.")
     chosen, short = data_options(options), Shortening()
@@ -236,14 +242,14 @@ def reproduce(
         held = sum(claim.verdict == "holds" for claim in claims)
         lines = [
             f"{held} of the paper's {count(len(claims), 'claim')} can be shown on this data.",
-            *[str(short)] * quick,
+            *([str(short)] if quick else []),
         ]
         lines += [f"Changed from the paper: {describe(settings)}."] if settings else []
         lines += [f"{one.title} failed: {one.error}" for one in honest.results if one.error]
-        title = f"{whole.declaration.paper} on {dataset.title}" + " (shortened)" * quick
+        title = f"{whole.declaration.paper} on {dataset.title}" + (" (shortened)" if quick else "")
         shown = f"{tables[0].plain()}\n\n{tables[1].plain()}"
         more = {
             "shortened": quick,
             "claims": [{"claim": row[0], "verdict": row[1]} for row in tables[1].rows],
         }
-        return finish_study(folder, study, honest, title, lines, tables, shown, more)
+        return finish_study(call, folder, study, honest, title, lines, tables, shown, more)

@@ -76,21 +76,15 @@ class Search:
         }
 
     def _listed(self, study: Study, base: Candidate, inner: Plan) -> Iterator[Attempt]:
+        from sklearn.model_selection import ParameterGrid
+
         lists = self._lists()
         if self.strategy == "grid":  # A grid beyond the budget is sampled, without listing it all.
-            sizes, total = [len(one) for one in lists.values()], math.prod(map(len, lists.values()))
-            picks = sorted(
-                random.Random(inner.subset.seed).sample(
-                    range(min(total, 2**62)), min(total, self.trials)
-                )
-            )
-            steps = [math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))]
+            grid = ParameterGrid(dict(enumerate(lists.values())))  # By place, to keep the order.
+            total = min(math.prod(map(len, lists.values())), 2**62)
+            picks = random.Random(inner.subset.seed).sample(range(total), min(total, self.trials))
             chosen = [
-                {
-                    name: values[pick // step % len(values)]
-                    for (name, values), step in zip(lists.items(), steps, strict=True)
-                }
-                for pick in picks
+                {name: grid[pick][i] for i, name in enumerate(lists)} for pick in sorted(picks)
             ]
         else:
             changes = ({name: value} for name, values in lists.items() for value in values)

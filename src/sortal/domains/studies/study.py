@@ -127,7 +127,8 @@ class Study:
         for seed in range(seeds if candidate.stochastic else 1):
             for place, fold in enumerate(plan.folds):
                 subset = replace(plan.subset.take(fold.train), seed=plan.subset.seed + seed)
-                trial = Trial(subset, fold.scored, plan.classes, weigh and seed == place == 0)
+                weighs = weigh and seed == place == 0
+                trial = Trial(subset, fold.scored, plan.classes, weighs, ships=not plan.refits)
                 yield trial.key(method, self._fingerprint), trial
 
     def _worker(self, candidate: Candidate) -> Callable[[Trial], TrialResult] | TrialResult:

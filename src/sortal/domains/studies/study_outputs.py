@@ -1,18 +1,18 @@
 """Writing a comparison's or a reproduction's folder."""
 
-import json
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
-from sortal.core.api.run import Run
-from sortal.core.files import atomic_text, display_name, write_csv, writing_to
+from sortal.core.api.calls import Call
+from sortal.core.api.publishing import Run, publish
 from sortal.core.report.exports import write_data_exports, write_exports, write_methods
 from sortal.core.report.page import render
 from sortal.core.report.summary import audit_lines
 from sortal.core.report.text_tables import TextTable
 from sortal.core.runs.folder import RunFolder
 from sortal.core.runs.jobs import provenance
-from sortal.core.runs.outputs import METRICS_VERSION, prediction_rows, write_tables
+from sortal.core.runs.outputs import prediction_rows, run_tables
 from sortal.core.runs.records import RunRecord
 from sortal.core.settings import settings_of
 from sortal.domains.studies import study_views as views
@@ -21,6 +21,7 @@ from sortal.domains.studies.study import Study
 
 
 def finish_study(
+    call: Call,
     folder: RunFolder,
     study: Study,
     comparison: Comparison,
@@ -40,7 +41,7 @@ def finish_study(
         provenance=facts,
     )
     tables = [*tables, views.details(comparison), *views.confusion_table(best)]
-    charts, export = views.overlaid_charts(comparison), folder.draft / "export"
+    charts = views.overlaid_charts(comparison)
     metrics = {**_metrics(comparison), "verdict": lines, **more, **facts}
     page = render(
         "study.html",
@@ -51,15 +52,8 @@ def finish_study(
         tables=tables,
         charts=charts,
     )
-    with writing_to(folder.path):
-        write_tables(audited, folder.draft)
-        (folder.draft / "report.html").write_text(page, encoding="utf-8")
-        (folder.draft / "metrics.json").write_text(
-            json.dumps(metrics, indent=2, ensure_ascii=False), encoding="utf-8"
-        )
-        with atomic_text(folder.draft / "predictions.csv") as stream:
-            header = ["path", "truth", "label", "confidence", "group", "fold", "method", "seed"]
-            write_csv(stream, header, _prediction_rows(study, comparison))
+
+    def write_export(export: Path) -> None:
         write_exports(export, tables, charts)
         write_data_exports(
             export,
@@ -74,15 +68,17 @@ def finish_study(
             if one.candidate
         ]
         write_methods(export, study.dataset, comparison.protocol, methods, views.TESTS)
-        folder.publish()
-    summary = [
-        shown,
-        "",
-        *lines,
-        *audit_lines(audited),
-        f"Report: {display_name(folder.path / 'report.html')}",
-    ]
-    return Run(folder.path, "\n".join(summary), metrics, study.audit.findings)
+
+    return publish(
+        call,
+        folder,
+        summary=[shown, "", *lines, *audit_lines(audited)],
+        report=page,
+        metrics=metrics,
+        tables=run_tables(audited) | {"predictions.csv": _prediction_rows(study, comparison)},
+        export=write_export,
+        findings=study.audit.findings,
+    )
 
 
 def _metrics(comparison: Comparison) -> dict[str, Any]:
@@ -93,7 +89,6 @@ def _metrics(comparison: Comparison) -> dict[str, Any]:
     }
     best = comparison.ranked[0].title
     return {
-        "format_version": METRICS_VERSION,
         "method": best,
         "protocol": comparison.protocol,
         **methods[best],
@@ -106,6 +101,7 @@ def _metrics(comparison: Comparison) -> dict[str, Any]:
 
 
 def _prediction_rows(study: Study, comparison: Comparison) -> Iterator[list[Any]]:
+    yield ["path", "truth", "label", "confidence", "group", "fold", "method", "seed"]
     for result in comparison.ranked:
         for seed, scored in enumerate(result.runs, study.options.seed):
             for row in prediction_rows(study.dataset.names, study.audit.group_names, scored):

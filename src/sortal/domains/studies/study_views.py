@@ -82,7 +82,7 @@ def pair_tests(comparison: Comparison) -> TextTable:
 
 def confusion_table(result: MethodResult) -> list[TextTable]:
     scored = result.runs[0]
-    if scored.multi_label or len(scored.classes) > MOST_CLASSES_IN_MATRIX:
+    if not scored.target_type.exclusive or len(scored.classes) > MOST_CLASSES_IN_MATRIX:
         return []
     matrix = confusion_matrix(scored.truth, scored.answers.chosen)
     rows = [[name, *map(str, counts)] for name, counts in zip(scored.classes, matrix, strict=True)]

@@ -29,6 +29,7 @@ class Trial:
     scored: np.ndarray
     classes: list[str]
     weighs_model: bool
+    ships: bool
 
     def key(self, method: str, fingerprint: str) -> str:
         arrays = (self.subset.rows, self.subset.groups, self.scored)
@@ -54,7 +55,9 @@ def run_trial(learner: Learner, trial: Trial) -> TrialResult:
     try:
         with _ONE_AT_A_TIME, blas_threads():
             started = time.perf_counter()
-            classifier = fit_classifier(learner, trial.subset, trial.classes, None)
+            classifier = fit_classifier(
+                learner, trial.subset, trial.classes, None, ships=trial.ships
+            )
             answers, seconds = classifier.answers(trial.scored), time.perf_counter() - started
             size = (
                 len(model_file(classifier, learner, "", trial.classes)[0])

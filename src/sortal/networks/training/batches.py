@@ -3,7 +3,6 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sortal.core.scoring.splits import Subset
+from sortal.networks.recipe import Recipe
 
 Batch = tuple[Tensor | None, Tensor | None]
 
@@ -30,7 +30,7 @@ class Tables:
         return inputs, side
 
     def step(
-        self, network: nn.Module, batch: Subset, recipe: Any, device: torch.device
+        self, network: nn.Module, batch: Subset, recipe: Recipe, device: torch.device
     ) -> tuple[Tensor, Tensor | float]:
         """Scores for a batch in training, and any loss beyond that of the labels."""
         inputs, side = self.batch(batch.rows, device)

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from sortal.core.errors import SortalError
 from sortal.core.scoring.calibration import calibrate
 from sortal.core.scoring.splits import Subset
 from sortal.core.workers import progress
+from sortal.networks.recipe import Recipe
 from sortal.networks.training.batches import Tables, in_fast_layout
 from sortal.networks.training.checkpoints import Checkpoint, State
 from sortal.networks.training.devices import bfloat16_is_faster, choose_device, reuse_freed_memory
@@ -34,8 +34,8 @@ class Trained:
 
 @dataclass(frozen=True)
 class Training:
-    recipe: Any
-    """Has the settings of `learners.neural.NetworkMethod`."""
+    recipe: Recipe
+
     tables: Tables
     train: Subset
     validation: Subset
@@ -137,7 +137,7 @@ class Training:
         if not math.isfinite(loss):
             raise FloatingPointError("the validation loss is no longer a finite number")
         # Calibration undoes overconfidence later, so that must not count against an epoch.
-        calibrated = calibrate(found, self.validation.targets, multi_label=self.train.multi_label)
+        calibrated = calibrate(found, self.validation.targets, self.train.target_type)
         is_best = all(calibrated.loss < earlier["calibrated_loss"] for earlier in state.history)
         state.history.append(
             {
@@ -155,9 +155,8 @@ class Training:
             state.best_epoch = len(state.history)
 
     def _accuracy(self, scores: Tensor, targets: Tensor) -> Tensor:
-        if self.train.multi_label:
-            return ((scores > 0) == targets).all(1).float().mean()
-        return targets.gather(1, scores.argmax(1, keepdim=True)).float().mean()
+        is_right: Tensor = self.train.target_type.is_right(scores, targets)
+        return is_right.float().mean()
 
 
 @torch.no_grad()
@@ -179,7 +178,7 @@ def infer(
     return scores, embeddings
 
 
-def _optimiser(network: nn.Module, recipe: Any) -> torch.optim.Optimizer:
+def _optimiser(network: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     # Biases and norms are not decayed; a head on a pretrained backbone may learn faster than it.
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for name, parameter in network.named_parameters():
@@ -205,19 +204,16 @@ def _schedule(name: str, step: int, total: int) -> float:
 
 
 def _loss_function(
-    subset: Subset, recipe: Any, device: torch.device
+    subset: Subset, recipe: Recipe, device: torch.device
 ) -> Callable[[Tensor, Tensor], Tensor]:
     shares = torch.from_numpy(subset.targets.mean(axis=0, dtype=np.float32)).to(device)
-    weights = None
-    if recipe.class_weights == "balanced":
-        rarity = 1 / shares.clamp(min=1 / len(subset.rows))
-        weights = (rarity - 1).clamp(min=0.01) if subset.multi_label else rarity / len(shares)
+    rarity = (
+        1 / shares.clamp(min=1 / len(subset.rows)) if recipe.class_weights == "balanced" else None
+    )
 
     def loss_of(scores: Tensor, targets: Tensor) -> Tensor:
-        wanted, smoothing = targets.float(), recipe.label_smoothing
-        if subset.multi_label:
-            wanted = wanted * (1 - smoothing) + smoothing / 2
-            return functional.binary_cross_entropy_with_logits(scores, wanted, pos_weight=weights)
-        return functional.cross_entropy(scores, wanted, weights, label_smoothing=smoothing)
+        wanted = subset.target_type.smoothed(targets.float(), recipe.label_smoothing)
+        loss: Tensor = subset.target_type.loss(scores, wanted, rarity)
+        return loss
 
     return loss_of

@@ -1,7 +1,6 @@
 """Training on patches at native resolution, with masks where there are any."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sortal.core.scoring.splits import Subset
-from sortal.domains.forensics.cues.cells import CELL
+from sortal.networks.recipe import Recipe
+from sortal.networks.traces import CELL
 from sortal.networks.training.batches import Tables, in_fast_layout
 
 _MASK_WEIGHT = 3.0
@@ -26,7 +26,7 @@ class PatchTables(Tables):
     """The class of whatever no mask covers; None without masks."""
 
     def step(
-        self, network: nn.Module, batch: Subset, recipe: Any, device: torch.device
+        self, network: nn.Module, batch: Subset, recipe: Recipe, device: torch.device
     ) -> tuple[Tensor, Tensor | float]:
         patches = [self._patch(row) for row in batch.rows]
         pixels, cues, masks = (

@@ -1,0 +1,98 @@
+"""Input specs for windows of WFDB records, and for their beats."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from sortal.core.data.dataset import Example
+from sortal.core.data.signal_tables import SIGNAL_SUFFIXES
+from sortal.core.data.sources import Recorded, Signal
+from sortal.core.errors import UnreadableError
+from sortal.core.model.signal_specs import SignalSpec
+from sortal.domains.ecg.beats import RHYTHM_COLUMNS
+from sortal.domains.ecg.cutting import RecordCutting
+from sortal.domains.ecg.wfdb_records import HEADER_SUFFIX
+
+if TYPE_CHECKING:
+    from sortal.core.model.graph import Graph
+
+_CONTEXT_FEATURES = 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordSpec(SignalSpec):
+    suffixes: ClassVar[tuple[str, ...]] = (HEADER_SUFFIX,)
+    cutting: RecordCutting
+
+    def __post_init__(self) -> None:
+        if isinstance(self.cutting, dict):  # As the model file stores it.
+            object.__setattr__(self, "cutting", RecordCutting(**self.cutting))
+
+    @property
+    def details(self) -> tuple[str, ...]:
+        return () if self.cutting.unit == "record" else ("time", "sample")
+
+    def parts_of(self, example: Example) -> Iterator[Example]:
+        source = example.source
+        record = _header_of(source) if isinstance(source, Path) else source
+        if isinstance(record, Path | Recorded):
+            return self.cutting.cut(replace(example, source=record), labelled=False)
+        return super().parts_of(example)
+
+    def read_to_show(self, example: Example) -> tuple[dict[str, np.ndarray], np.ndarray]:
+        feeds = self.read(example)  # A beat's further channels are derived from its leads.
+        return feeds, feeds["signal"][0, : len(self.cutting.leads)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class BeatsSpec(RecordSpec):
+    """Beats cut from a record, each with the context that `beats` describes."""
+
+    reader: ClassVar[str] = "beats"
+
+    def read(self, example: Example) -> dict[str, np.ndarray]:
+        if isinstance(example.source, Signal) and example.source.context is not None:
+            return super().read(example) | {"context": example.source.context[None]}
+        raise UnreadableError(
+            getattr(
+                example.source, "cause", "this model reads WFDB records, or samples with their rate"
+            )
+        )
+
+    def add_features(
+        self, graph: "Graph", signals: list[Signal], random: np.random.Generator
+    ) -> list[tuple[str, int]]:
+        contexts = np.array([one.context for one in signals])
+        return [(_expand_context(graph, contexts, random), _CONTEXT_FEATURES)]
+
+
+def _header_of(path: Path) -> Path | None:
+    """A record goes by its name, or by that of any of its files."""
+    if path.suffix.lower() in SIGNAL_SUFFIXES or not path.name:
+        return None
+    names = (path.with_name(path.name + HEADER_SUFFIX), path.with_suffix(HEADER_SUFFIX))
+    return next((header for header in names if header.is_file()), None)
+
+
+def _expand_context(graph: "Graph", contexts: np.ndarray, random: np.random.Generator) -> str:
+    """Soft thresholds on a beat's context, so that a linear head can say 'early and wide'."""
+    given = graph.input("context", np.float32, ["batch", contexts.shape[1]])
+    columns = np.arange(contexts.shape[1])[:, None]
+
+    def soft_thresholds(allowed: np.ndarray, sharpness: float) -> str:
+        """Each is of a random mix of up to four of the allowed columns."""
+        shape = len(columns), _CONTEXT_FEATURES // 2
+        ranks = (random.random(shape) + ~allowed).argsort(axis=0).argsort(axis=0)
+        mixes = random.normal(size=shape) * (ranks < random.integers(1, 5, shape[1]))
+        mixes /= contexts.std(axis=0)[:, None] + 1e-6
+        mixes *= sharpness / ((contexts @ mixes).std(axis=0) + 1e-6)
+        cuts = random.uniform(*np.quantile(contexts @ mixes, [0.01, 0.99], axis=0))
+        return graph("Sigmoid", graph("Sub", graph("MatMul", given, mixes), cuts))
+
+    timing, shape = (
+        soft_thresholds(side, 4) for side in (columns < RHYTHM_COLUMNS, columns >= RHYTHM_COLUMNS)
+    )
+    return graph("Concat", soft_thresholds(columns >= 0, 3), graph("Mul", timing, shape), axis=1)
