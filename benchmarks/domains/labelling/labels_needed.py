@@ -47,7 +47,7 @@ def labelling(data, folder):
         forget_features()
         cold = train(data / name, folder / "run")[0].seconds
         learner = Probe().prepare(read_dataset(data / name, DataOptions()), Workspace())
-        audit, times = run_checks(learner.feature_set, None), []
+        audit, times = run_checks(learner.feature_set), []
         pool = np.flatnonzero(learner.feature_set.dataset.parts == "train")
         goal = labels_needed(learner, audit.groups, [pool.tolist()], 1)[1] - 0.01
         ours, at_random = [], []

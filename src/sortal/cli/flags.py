@@ -61,6 +61,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     for name in ("path", "label", "split"):
         add(f"--{name}-column", metavar="NAME", help=f"the table's {name} column")
     add("--kind", choices=("picture", "signal"), help="for arrays whose shape does not say")
+    add("--bands", type=comma_list(int), metavar="R,G,B", help="of a multispectral TIFF, from 1")
     add = parser.add_argument_group("reading WFDB records").add_argument
     add("--unit", choices=("beat", "window", "record"), help="what gets a label (default beat)")
     add("--leads", type=comma_list(str), metavar="A,B", help="by name (default: MLII or II)")
@@ -69,7 +70,12 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     add("--window", type=float, metavar="SECONDS", help="for --unit window (default 10)")
     add("--annotations", default="atr", metavar="SUFFIX", help="(default atr)")
     add = parser.add_argument_group("splitting and scoring").add_argument
-    add("--group", metavar="NAME", help="keep together: a column, or folder, date, gps or camera")
+    add(
+        "--group",
+        action="append",
+        metavar="NAME",
+        help="also keep together: a column, or folder, burst, date, gps or camera; may be repeated",
+    )
     add("--by", metavar="NAME", help="also score each value of this apart; as for --group")
     add(
         "--split",

@@ -1,6 +1,6 @@
 """The errors that users see: each message gives a cause and a remedy."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
 from itertools import islice
@@ -25,6 +25,11 @@ def some(values: Iterable[object], most: int = 5) -> str:
     """The first few values, quoted, for a message."""
     shown = [repr(str(value)[:60]) for value in islice(values, most + 1)]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
+
+
+def listed(words: Sequence[str]) -> str:
+    """'a', 'a and b', 'a, b and c'."""
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def count(number: int, noun: str, plural: str = "") -> str:

@@ -68,7 +68,10 @@ def test_a_label_that_could_be_at_either_end_is_asked_for(read):
 def test_other_columns_are_not_samples(read):
     lines = [f"p{i // 4},{30 + i},{line}" for i, line in enumerate(table().splitlines())]
     dataset = read("\n".join([",".join(["patient", "age", *STEPS, "label"]), *lines]))
-    assert (dataset.group_column, dataset.examples[0].source.samples.shape) == ("patient", (1, 40))
+    assert (*dataset.group_columns, dataset.examples[0].source.samples.shape) == (
+        "patient",
+        (1, 40),
+    )
 
 
 @given(st.lists(st.integers(6, 30), min_size=4, max_size=9), st.integers(1, 3))

@@ -1,6 +1,7 @@
 """Running the checks, and turning what they find into groups."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +11,9 @@ from sortal.core.audit.findings import Finding
 from sortal.core.audit.outliers import find_outliers
 from sortal.core.audit.quality import find_poor_pictures
 from sortal.core.audit.shortcuts import find_shortcuts
-from sortal.core.audit.subjects import shared_subjects, values_of
+from sortal.core.audit.subjects import require_column, shared_subjects, values_of
 from sortal.core.audit.wrong_labels import find_imbalance
+from sortal.core.errors import listed
 from sortal.core.features.feature_set import FeatureSet
 from sortal.core.scoring.splits import join_groups
 
@@ -28,29 +30,21 @@ class Audit:
     """Marks the rows of a given test part whose copy or subject is in training."""
 
 
-def run_checks(feature_set: FeatureSet, group: str | None) -> Audit:
+def run_checks(feature_set: FeatureSet, named_groups: Sequence[str] = ()) -> Audit:
     """Every check that needs no classifier."""
     dataset = feature_set.dataset
     copies = find_copies(feature_set)
     findings = [Finding("unreadable", one.name, (), cause) for one, cause in feature_set.unreadable]
     findings += copies.findings
 
-    subjects, grouped_by = [""] * len(dataset), "copies"
-    if group:
-        subjects = values_of(feature_set, group, "--group")
-    elif (group := dataset.group_column) is not None:
-        subjects = [example.columns.get(group, "").casefold() for example in dataset.examples]
-    if group and any(subjects):
-        grouped_by = f"copies and each {group}"
-        if dataset.scored_part:
-            findings += shared_subjects(dataset, group, subjects)
-    by_subject = number_keys(subject or None for subject in subjects)
+    subjects = _subjects(feature_set, named_groups)
+    for name, values in subjects.items() if dataset.scored_part else ():
+        findings += shared_subjects(dataset, name, values)
+    ties = {f"each {name}": values for name, values in subjects.items()}
     if dataset.examples[0].place.file:
-        pictures = [example.place.file or "" for example in dataset.examples]
-        by_subject = join_groups(by_subject, number_keys(pictures))
-        subjects = [subject or picture for subject, picture in zip(subjects, pictures, strict=True)]
-        grouped_by = grouped_by.replace("copies", "copies, each picture's tiles", 1)
-    groups = join_groups(copies.groups, by_subject)
+        ties["each picture's tiles"] = [one.place.file or "" for one in dataset.examples]
+    numbered = [number_keys(value or None for value in values) for values in ties.values()]
+    groups = join_groups(copies.groups, *numbered)
 
     findings += find_shortcuts(feature_set, copies.groups)
     findings += find_outliers(feature_set, copies.certain)
@@ -59,8 +53,18 @@ def run_checks(feature_set: FeatureSet, group: str | None) -> Audit:
     findings += find_imbalance(dataset)
 
     scored = (dataset.parts == dataset.scored_part) & bool(dataset.scored_part)
-    leaks = scored & np.any([np.isin(g, g[~scored]) for g in (copies.certain, by_subject)], axis=0)
-    return Audit(findings, groups, _name_groups(groups, subjects), grouped_by, leaks)
+    leaks = scored & np.any([np.isin(g, g[~scored]) for g in (copies.certain, *numbered)], axis=0)
+    firsts = [next(filter(None, row), "") for row in zip(*ties.values(), strict=True)]
+    names = _name_groups(groups, firsts or [""] * len(dataset))
+    return Audit(findings, groups, names, listed(["copies", *ties]), leaks)
+
+
+def _subjects(feature_set: FeatureSet, named: Sequence[str]) -> dict[str, list[str]]:
+    """Each grouping's values. What the user names adds to what the data has."""
+    dataset = feature_set.dataset
+    own = [n for n in dataset.group_columns if any(one.columns.get(n) for one in dataset.examples)]
+    names = [require_column(dataset, name, "--group") or name for name in [*own, *named]]
+    return {name: values_of(feature_set, name, "--group") for name in dict.fromkeys(names)}
 
 
 def _name_groups(groups: np.ndarray, subjects: list[str]) -> list[str]:

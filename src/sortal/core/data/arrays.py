@@ -140,8 +140,8 @@ def _text(value: Any) -> str:
 
 
 def _dataset(examples: list[Example], title: str, layout: str, kind: Kind | None) -> Dataset:
-    group = "group" if any("group" in example.columns for example in examples) else None
-    dataset = Dataset(examples, title, layout, group_column=group)
+    groups = ("group",) if any("group" in example.columns for example in examples) else ()
+    dataset = Dataset(examples, title, layout, group_columns=groups)
     first = examples[0].source if examples else None
     if isinstance(first, np.ndarray) and (kind or _kind_of(first)) == "signal":
         signals = [replace(one, source=array_signal(one.source)) for one in examples]

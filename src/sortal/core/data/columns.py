@@ -63,7 +63,7 @@ class Annotations:
     labels: list[tuple[str, ...]]
     parts: list[Part]
     columns: list[dict[str, str]]
-    group_column: str | None
+    group_columns: tuple[str, ...]
     description: str
 
 
@@ -71,9 +71,9 @@ def read_annotations(table: Table, options: DataOptions, content: list[str]) -> 
     """Read the columns other than `content`, which are those that hold the example itself."""
     split = _choose(table, options.split_column, "--split-column", SPLIT_NAMES)
     parts = _parts(table, split, named=options.split_column is not None)
-    group = table.find(GROUP_NAMES)
+    groups = tuple(name for name in table.header if plain_word(name) in GROUP_NAMES)
     box = box_columns(table.header)
-    taken = {*content, *box, split if any(parts) else None, group, options.group, options.by}
+    taken = {*content, *box, split if any(parts) else None, *groups, *options.groups, options.by}
     others = [name for name in table.header if name and name not in taken]
     label = _choose(
         table, options.label_column, "--label-column", tuple(n for n in LABEL_NAMES if n not in box)
@@ -93,7 +93,7 @@ def read_annotations(table: Table, options: DataOptions, content: list[str]) -> 
 
     kept = [(i, name) for i, name in enumerate(table.header) if name and name not in content]
     columns = [{name: cells[index] for index, name in kept} for _, cells in table.rows]
-    return Annotations(labels, parts, columns, group, description)
+    return Annotations(labels, parts, columns, groups, description)
 
 
 def _choose(table: Table, named: str | None, flag: str, usual: tuple[str, ...]) -> str | None:

@@ -74,8 +74,8 @@ class Dataset:
     layout: str
     """The layout that was recognised, in words."""
     kind: Kind = "picture"
-    group_column: str | None = None
-    """The column that names subjects, where the data has one under a usual name."""
+    group_columns: tuple[str, ...] = ()
+    """The columns that name subjects, where the data has them under usual names."""
     notes: tuple[str, ...] = ()
     holds_records: bool = False
     """Whether the examples are records that have yet to be cut up."""

@@ -128,6 +128,6 @@ def _apply_pattern(dataset: Dataset, pattern: str) -> Dataset:
         dataset,
         examples=examples,
         layout="labels from file names" if takes_labels else dataset.layout,
-        group_column="group" if "group" in expression.groupindex else None,
+        group_columns=("group",) if "group" in expression.groupindex else (),
         notes=(note,) if missed else (),
     )

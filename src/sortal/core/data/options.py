@@ -24,17 +24,24 @@ class DataOptions:
     tile: int | None = None
     overlap: float = 0.0
     kind: Literal["picture", "signal"] | None = None
+    bands: Sequence[int] | None = None
     unit: Literal["beat", "window", "record"] | None = None
     leads: Sequence[str] | None = None
     rate: float | None = None
     band: Sequence[float] | None = None
     window: float | None = None
     annotations: str = "atr"
-    group: str | None = None
+    group: str | Sequence[str] | None = None
     by: str | None = None
     split: Literal["auto", "groups", "random"] = "auto"
     folds: int = 5
     seed: int = 0
+
+    @property
+    def groups(self) -> list[str]:
+        """The names in `group`, which may be one, a list, or several with commas between."""
+        given = [self.group] if isinstance(self.group, str) else self.group or ()
+        return [name.strip() for text in given for name in text.split(",") if name.strip()]
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():

@@ -153,6 +153,6 @@ def read_path_table(table: Table, locator: Locator, options: DataOptions) -> Dat
         )
     layout = f"a table with files in {column!r}, {said.description}"
     dataset = Dataset(
-        with_relative_names(examples), table.name, layout, group_column=said.group_column
+        with_relative_names(examples), table.name, layout, group_columns=said.group_columns
     )
     return merge_spellings(dataset, siblings_differ=False)

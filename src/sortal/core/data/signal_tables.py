@@ -59,7 +59,8 @@ class Expected(NamedTuple):
 
 def read_signal_tables(entries: list[FileEntry], title: str, options: DataOptions) -> Dataset:
     """One table, or one for each part: X_TRAIN.tsv and X_TEST.tsv."""
-    examples, group, side = [], None, options.label_column
+    examples, side = [], options.label_column
+    groups: tuple[str, ...] = ()
     for entry in entries:
         part: Part = part_named(Path(entry.parts[-1]).stem) if len(entries) > 1 else ""
         found = read_signal_rows(entry, replace(options, label_column=side))
@@ -69,9 +70,9 @@ def read_signal_tables(entries: list[FileEntry], title: str, options: DataOption
         ids = [
             name for name in table.header if plain_word(name) in (*PATH_NAMES, "index", "unnamed0")
         ]
-        ids = [name for name in ids if name not in (options.group, options.by, side)]
+        ids = [name for name in ids if name not in (*options.groups, options.by, side)]
         said = read_annotations(table, replace(options, label_column=side), ids)
-        group = group or said.group_column
+        groups = groups or said.group_columns
         examples += [
             Example(f"{entry.name}:{number}", signal, labels, own_part or part, columns)
             for (number, _), signal, labels, own_part, columns in zip(
@@ -82,7 +83,7 @@ def read_signal_tables(entries: list[FileEntry], title: str, options: DataOption
     end = side if side in ("first", "last") else None
     labels_at = f"labels {end}" if end else said.description
     dataset = Dataset(examples, title, f"a signal per row of {files}, {labels_at}", label_end=end)
-    dataset = merge_spellings(replace(dataset, group_column=group), siblings_differ=False)
+    dataset = merge_spellings(replace(dataset, group_columns=groups), siblings_differ=False)
     return with_usual_channels(dataset)
 
 
@@ -133,7 +134,7 @@ def _is_data(cells: list[str]) -> bool:
 
 def _named_columns(header: list[str], peeked: list[Row], options: DataOptions) -> dict[int, str]:
     """The columns that are not samples, by position."""
-    flagged = {options.label_column, options.split_column, options.group, options.by}
+    flagged = {options.label_column, options.split_column, *options.groups, options.by}
     numbered = sum(bool(re.search(r"\d", name)) for name in header) > len(header) / 2
     named = {}
     for index, name in enumerate(header):

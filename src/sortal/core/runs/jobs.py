@@ -66,7 +66,7 @@ def train_learner(
     (name, method), feature_set = named_method, learner.feature_set
 
     with blas_threads():
-        audit = settled[0] if settled else run_checks(feature_set, options.group)
+        audit = settled[0] if settled else run_checks(feature_set, options.groups)
         by = values_of(feature_set, options.by, "--by") if options.by else None
         plan = (
             settled[1]
@@ -141,7 +141,7 @@ def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRec
     feature_set, outputs = extract_with_model(model, dataset)
     probabilities, familiarity = outputs["probabilities"], outputs["familiarity"]
     with blas_threads():
-        audit = run_checks(feature_set, options.group)
+        audit = run_checks(feature_set, options.groups)
     targets = feature_set.dataset.targets(card.classes)
     rows = np.flatnonzero(targets.any(axis=1))
     if not len(rows):
@@ -188,7 +188,7 @@ def audit_job(dataset: Dataset, options: DataOptions, workspace: Workspace) -> R
     _check_columns(dataset, options)
     learner = choose_method(None, {}, dataset.kind)[1].prepare(dataset, workspace)
     with blas_threads():
-        audit = run_checks(learner.feature_set, options.group)
+        audit = run_checks(learner.feature_set, options.groups)
         suspects = _cross_validated_suspects(learner, audit, options.seed)
     return RunRecord(
         command="audit",
@@ -215,9 +215,10 @@ def labelled_only(dataset: Dataset, options: DataOptions) -> Dataset:
 
 
 def _check_columns(dataset: Dataset, options: DataOptions) -> None:
-    for name, flag in ((options.group, "--group"), (options.by, "--by")):
-        if name:
-            require_column(dataset, name, flag)
+    for name in options.groups:
+        require_column(dataset, name, "--group")
+    if options.by:
+        require_column(dataset, options.by, "--by")
 
 
 def _cross_validated_suspects(learner: Learner, audit: Audit, seed: int) -> list[Finding]:

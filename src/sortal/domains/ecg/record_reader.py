@@ -20,8 +20,7 @@ def cut_records(
     examples = []
     for whole in progress(dataset.examples, "Reading records", len(dataset)):
         record = whole.name.removesuffix(HEADER_SUFFIX)
-        subject = whole.columns.get(dataset.group_column or "") or record
-        columns = {**whole.columns, "record": record, dataset.group_column or "record": subject}
+        columns = {**whole.columns, "record": record}
         for one in cutting.cut(replace(whole, columns=columns), labelled=True):
             is_part = one.place.time is not None and cutting.unit != "record"
             examples.append(replace(one, name=f"{record}@{one.place.time}s" if is_part else record))
@@ -30,7 +29,7 @@ def cut_records(
         dataset,
         examples=examples,
         layout=layout,
-        group_column=dataset.group_column or "record",
+        group_columns=tuple(dict.fromkeys([*dataset.group_columns, "record"])),
         holds_records=False,
         cutting=cutting,
     )

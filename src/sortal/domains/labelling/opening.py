@@ -77,8 +77,8 @@ def open_labelling(
             "Left out %s, such as %s: %s.", count(len(unreadable), "file"), example.name, cause
         )
     with blas_threads():
-        audit = run_checks(learner.feature_set, chosen.group)
-    kept = [name for name in (dataset.group_column, chosen.group) if name]
+        audit = run_checks(learner.feature_set, chosen.groups)
+    kept = [*dataset.group_columns, *chosen.groups]
     return Session(learner, audit, chosen.seed), Decisions(
         table, root, learner.feature_set.dataset.examples, kept
     )

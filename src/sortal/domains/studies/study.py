@@ -67,7 +67,7 @@ class Study:
         self._preparing = {self.default.title: time.perf_counter() - started}
         require_classes(self.dataset)
         with blas_threads():
-            self.audit = run_checks(self.feature_set, options.group)
+            self.audit = run_checks(self.feature_set, options.groups)
         self._store = TrialStore(folder / "trials")
         marks = (
             info.digest + repr(one.labels).encode()
