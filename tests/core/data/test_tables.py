@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sortal import SortalError
+from sortal.core.data.columns import read_annotations
 from sortal.core.data.options import DataOptions
 from sortal.core.data.read import read_dataset
-from sortal.core.data.tables import read_rows
+from sortal.core.data.tables import make_table, read_rows
 from sortal.core.files import write_csv
 
 CLEAN = "path,label,split\nimg/007.jpg,maïs,train\nimg/b.jpg,NA,train\nimg/c.jpg,007,test\n"
@@ -122,3 +123,13 @@ def test_written_tables_read_back_and_hold_no_formula(rows):
         assert not any(
             cell[0] in "=@" or (cell[0] in "+-" and not cell[1:].isdigit()) for cell in row
         )
+
+
+def test_a_table_tells_its_encoding_and_the_role_of_each_column():
+    rows = read_rows(
+        "file,class,set,patient,x,y,w,h,âge\na.jpg,é,train,1,0,0,4,4,9\n".encode(), "t"
+    )
+    table = make_table("t", next(rows)[1], list(rows), rows.encoding)
+    use = read_annotations(table, DataOptions(), ["file"]).use
+    assert use.encoding == "utf-8"
+    assert list(use.roles.values()) == ["path", "label", "split", "group", *["box"] * 4, "kept"]

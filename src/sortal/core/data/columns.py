@@ -1,11 +1,12 @@
 """Finding a table's header, and its path, label, split and group columns."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from sortal.core.data.dataset import BOX_COLUMNS, Part
 from sortal.core.data.labels import part_named, plain_word, split_labels
 from sortal.core.data.options import DataOptions
+from sortal.core.data.roles import Role, TableUse
 from sortal.core.data.tables import Row, Table
 from sortal.core.errors import SortalError, some
 
@@ -65,10 +66,17 @@ class Annotations:
     columns: list[dict[str, str]]
     group_columns: tuple[str, ...]
     description: str
+    use: TableUse
+    """The table's encoding, and the role of each of its columns."""
+    notes: tuple[str, ...] = ()
+    """What the user should know of how the cells were read, for `Dataset.notes`."""
 
 
 def read_annotations(table: Table, options: DataOptions, content: list[str]) -> Annotations:
-    """Read the columns other than `content`, which are those that hold the example itself."""
+    """Read the columns other than `content`, which are those that hold the example itself.
+
+    The first of these is the path, and a second is the mask.
+    """
     split = _choose(table, options.split_column, "--split-column", SPLIT_NAMES)
     parts = _parts(table, split, named=options.split_column is not None)
     groups = tuple(name for name in table.header if plain_word(name) in GROUP_NAMES)
@@ -93,7 +101,18 @@ def read_annotations(table: Table, options: DataOptions, content: list[str]) -> 
 
     kept = [(i, name) for i, name in enumerate(table.header) if name and name not in content]
     columns = [{name: cells[index] for index, name in kept} for _, cells in table.rows]
-    return Annotations(labels, parts, columns, groups, description)
+    used: dict[Role, Sequence[str | None]] = {
+        "box": box,
+        "group": [*groups, *options.groups],
+        "split": [split] if any(parts) else [],
+        "label": others if label is None else [label],
+        "mask": content[1:],
+        "path": content[:1],
+    }
+    role_of = {name: role for role, names in used.items() for name in names}
+    roles: dict[str, Role] = {name: role_of.get(name, "kept") for name in table.header if name}
+    use = TableUse(table.name, table.encoding, roles)
+    return Annotations(labels, parts, columns, groups, description, use)
 
 
 def _choose(table: Table, named: str | None, flag: str, usual: tuple[str, ...]) -> str | None:

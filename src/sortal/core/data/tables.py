@@ -6,7 +6,7 @@ import re
 import unicodedata
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -32,6 +32,8 @@ class Table:
     header: list[str]
     rows: list[Row]
     """As wide as the header."""
+    encoding: str = ""
+    """Empty for a workbook or a data frame."""
 
     def column(self, name: str) -> list[str]:
         index = self.header.index(name)
@@ -56,19 +58,44 @@ class Table:
         return found
 
 
-def decode_text(content: bytes, name: str) -> str:
+@dataclass(frozen=True)
+class Rows:
+    """An iterator over a file's rows, which knows how their text was encoded."""
+
+    rows: Iterator[Row]
+    encoding: str = ""
+
+    def __iter__(self) -> Iterator[Row]:
+        return self.rows
+
+    def __next__(self) -> Row:
+        return next(self.rows)
+
+
+def decode(content: bytes, name: str) -> tuple[str, str]:
+    """The text, and the name of its encoding."""
     from bs4 import UnicodeDammit
 
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    found = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
+    text = found.unicode_markup or ""
     if "\0" in text:
         raise SortalError(f"{name} is not text. Save it as CSV in UTF-8, or as .xlsx.")
-    return text
+    return text, found.original_encoding or "utf-8"
 
 
-def read_rows(content: bytes, name: str) -> Iterator[Row]:
+def decode_text(content: bytes, name: str) -> str:
+    return decode(content, name)[0]
+
+
+def read_rows(content: bytes, name: str) -> Rows:
     """The rows that hold anything, with cells trimmed and without trailing empty cells."""
-    is_workbook = content.startswith(b"PK\3\4")
-    raw = _workbook_rows(content, name) if is_workbook else _text_rows(content, name)
+    if content.startswith(b"PK\3\4"):
+        return Rows(_trimmed(_workbook_rows(content, name), name))
+    text, encoding = decode(content, name)
+    return Rows(_trimmed(_text_rows(text, name), name), encoding)
+
+
+def _trimmed(raw: Iterable[Row], name: str) -> Iterator[Row]:
     empty = True
     for number, cells in raw:
         if _NEEDS_CLEANING.search("".join(cells)):  # Spares a large table of numbers the time.
@@ -82,8 +109,7 @@ def read_rows(content: bytes, name: str) -> Iterator[Row]:
         raise SortalError(f"{name} is empty.")
 
 
-def _text_rows(content: bytes, name: str) -> Iterator[Row]:
-    text = decode_text(content, name)
+def _text_rows(text: str, name: str) -> Iterator[Row]:
     delimiter = max(",\t;| ", key=lambda one: _regularity(text[:200_000], one))
     reader, line = _reader(text, delimiter), 0
     try:
@@ -159,7 +185,7 @@ def cell_text(value: object) -> str:
     return "" if value is None else unicodedata.normalize("NFC", str(value))
 
 
-def make_table(name: str, header: list[str], rows: list[Row]) -> Table:
+def make_table(name: str, header: list[str], rows: list[Row], encoding: str = "") -> Table:
     """Line rows up under a header, less repeats of it and comment lines."""
     width = len(header)
     body = []
@@ -174,10 +200,10 @@ def make_table(name: str, header: list[str], rows: list[Row]) -> Table:
         body.append((number, cells + [""] * (width - len(cells))))
     if not body:
         raise SortalError(f"{name} has column names but no rows.")
-    return Table(name, header, body)
+    return Table(name, header, body, encoding)
 
 
-def rows_of(source: FileSource, name: str) -> Iterator[Row]:
+def rows_of(source: FileSource, name: str) -> Rows:
     try:
         return read_rows(read_bytes(source), name)
     except UnreadableError as error:
