@@ -11,8 +11,7 @@ import wfdb
 import sortal
 from benchmarks.measuring import SORTAL, interval, parser_for, print_table, scratch, timed, train
 from sortal.core.data.options import DataOptions
-from sortal.core.data.read import read_dataset
-from sortal.core.model.signal_specs import cut_records
+from sortal.core.data.read import cut_up, read_dataset
 from sortal.domains.ecg.wfdb_records import WfdbRecord
 
 AEON = """
@@ -31,8 +30,7 @@ def beside_aeon(python, data, folder, our_seconds):
     """The peer starts from ready arrays, so its time has no reading or beat cutting in it."""
     if not python:
         return "–", "–"
-    dataset = read_dataset(data, DataOptions())
-    dataset = cut_records(dataset, DataOptions()) if dataset.holds_records else dataset
+    dataset = cut_up(read_dataset(data, DataOptions()), DataOptions(), None)
     arrays = {}
     for part in ("train", "test"):
         examples = [one for one in dataset.examples if one.part == part]
