@@ -84,7 +84,7 @@ def fit(data, labels, method, settings, scratch=None):
         dataset, Workspace(scratch=scratch)
     )
     rows = np.arange(len(dataset))
-    return learner.fit(Subset(rows, dataset.targets(), rows, dataset.multi_label))
+    return learner.fit(Subset(rows, dataset.targets(), rows))
 
 
 def accuracy(fitted, labels):
@@ -102,7 +102,8 @@ def test_every_pooling_learns_signals(pooling):
 def test_signals_of_unequal_length_reach_the_model_file(tmp_path):
     signals, labels = waves(64, 60)
     ragged = [signal[: 50 + index % 10] for index, signal in enumerate(signals)]
-    run = sortal.train(ragged, labels, method="pooling-cnn", settings={"batch": 8}, out=tmp_path)
+    settings = {"batch": 8, "width": 0.25}
+    run = sortal.train(ragged, labels, method="pooling-cnn", settings=settings, out=tmp_path)
     assert run.predict(ragged).labels == list(map(str, labels))
 
 
@@ -227,9 +228,10 @@ def test_a_flip_is_exact():
 
 
 def test_a_users_module_is_trained_as_a_copy(digits, tmp_path):
+    torch.manual_seed(0)
     module = nn.Sequential(nn.Flatten(), nn.Linear(3 * 64, 16), nn.ReLU())
     before = module[1].weight.clone()
-    run = sortal.train(*digits, method=module, settings={"epochs": 10}, out=tmp_path)
+    run = sortal.train(*digits, method=module, settings={"epochs": 10, "rate": 0.01}, out=tmp_path)
     assert run.metrics["accuracy"]["value"] > 0.9
     assert torch.equal(module[1].weight, before)
     with pytest.raises(SortalError, match="module fails"):

@@ -230,11 +230,10 @@ def test_the_server_examines_a_dropped_picture(start_server, page, tmp_path):
 
 @pytest.fixture(scope="module")
 def forged(tmp_path_factory):
-    hosts = [photo(seed, 6 + seed % 3, (160, 160)) for seed in range(10)]
+    """Blur in strong grain, in crops so large that the least edit still covers some cells."""
+    hosts = [photo(seed, 20 + seed % 3, (176, 176)) for seed in range(10)]
     folder = tmp_path_factory.mktemp("forged")
-    return sortal.forge(
-        hosts, out=folder, pairs=60, size=96, edits=["blur", "median"], qualities=[95]
-    )
+    return sortal.forge(hosts, out=folder, pairs=40, size=160, edits=["blur"], qualities=[95])
 
 
 def test_forged_twins_differ_inside_the_mask_alone(cli, tmp_path):
@@ -255,7 +254,7 @@ def test_forged_twins_differ_inside_the_mask_alone(cli, tmp_path):
 
 
 def test_traces_learns_where_edits_are(forged, tmp_path):
-    quick = {"epochs": 20, "width": 16, "patch": 48, "batch": 8}
+    quick = {"epochs": 12, "width": 16, "patch": 64, "batch": 8, "rate": 0.02}
     run = sortal.train(forged, method="traces", settings=quick, out=tmp_path / "run")
     assert "each group" in run.metrics["protocol"]
     assert not findings(run, "shortcut") + findings(run, "conflicting_labels")

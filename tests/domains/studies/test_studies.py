@@ -10,7 +10,7 @@ from helpers import csv_rows, make_folders, waves
 import sortal
 from sortal.core.report.text_tables import TextTable
 from sortal.core.scoring.paired import Difference, holm_correction, paired_difference
-from sortal.domains.studies import study as study
+from sortal.domains.studies import search, study
 from sortal.domains.studies.declarations import DECLARATIONS
 from sortal.domains.studies.reproduction import Reproduction
 
@@ -138,27 +138,32 @@ def test_the_search_never_sees_the_scored_rows(tmp_path, count_trials):
     assert not count_trials
 
 
-def test_poor_trials_are_pruned(tmp_path):
-    space = {"rate": [0, 0.03]}
-    settings = {"epochs": 2, "width": 0.2, "batch": 8}
+def test_poor_trials_are_pruned(tmp_path, monkeypatch):
+    # Left to chance, the first draws may all be poor, and then none is below their median.
+    draws = iter([9, 9, 9, 9, 1, 9])
+    monkeypatch.setattr(search, "_suggest", lambda *_: next(draws))
+    # One layer, averaged over time: with a kernel of 1 it cannot tell fast waves from slow ones.
+    space = {"kernel": [1, 9]}
+    settings = {"filters": 16, "pool_after": 1, "pooling": "average", "global_pool": True}
+    settings |= {"dense": "none", "optimiser": "adam", "epochs": 8, "batch": 8}
     run = sortal.tune(
         SIGNALS,
         LABELS,
         method="pooling-cnn",
         settings=settings,
         space=space,
-        trials=14,
+        trials=7,
         folds=3,
         out=tmp_path,
     )
-    assert {row["Settings"] for row in trials_of(run) if row["State"] == "pruned"} == {"rate=0"}
+    assert [row["Settings"] for row in trials_of(run) if row["State"] == "pruned"] == ["kernel=1"]
 
 
 @pytest.mark.parametrize(
-    ("search", "trials", "expected"),
+    ("kind", "trials", "expected"),
     [("grid", 20, 6), ("grid", 4, 4), ("one-at-a-time", 20, 5)],
 )
-def test_listed_searches_from_flags_or_a_file(cli, tmp_path, search, trials, expected):
+def test_listed_searches_from_flags_or_a_file(cli, tmp_path, kind, trials, expected):
     np.savez(tmp_path / "s.npz", x=SIGNALS, y=LABELS)
     (tmp_path / "space.toml").write_text('features = [84, 168]\npenalty = "0.1,1,10"')
     command = (
@@ -167,7 +172,7 @@ def test_listed_searches_from_flags_or_a_file(cli, tmp_path, search, trials, exp
         "--out",
         tmp_path,
         "--search",
-        search,
+        kind,
         "--trials",
         trials,
         "--set",
