@@ -5,7 +5,7 @@ from typing import Literal
 
 from sortal.core.settings import setting
 
-Change = Literal["crop", "rotate", "spin", "flip", "contrast"]
+Change = Literal["crop", "rotate", "spin", "quarter-turn", "flip", "contrast", "recolour"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +19,9 @@ class Recipe:
     schedule: Literal["constant", "cosine", "step"] = setting("constant", "of the rate")
     class_weights: Literal["none", "balanced"] = setting("none", "in the loss")
     label_smoothing: float = setting(0.0, "", most=0.5)
-    augment: tuple[Change, ...] = setting((), "rotate is up to 15 degrees, spin by any angle")
+    augment: tuple[Change, ...] = setting(
+        (), "rotate is up to 15 degrees, spin by any angle; recolour swaps or inverts colours"
+    )
     flip_symbols: bool = setting(False, "flip even if classes are characters, left or right")
     validation: float = setting(0.125, "the training data's share for it", least=0.01, most=0.5)
     patience: int | None = setting(None, "stop after this many epochs without gain", least=1)

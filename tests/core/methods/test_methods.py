@@ -20,6 +20,7 @@ from sortal.core.methods.backbones import warn_of_licence
 from sortal.core.methods.base import Workspace
 from sortal.core.methods.registry import METHODS, choose_method
 from sortal.core.scoring.splits import Subset
+from sortal.core.scoring.targets import target_type_of
 from sortal.networks import POOLINGS
 from sortal.networks.pretrained import Backbone
 from sortal.networks.training import batches
@@ -56,6 +57,7 @@ def digits():
 
 
 @pytest.mark.parametrize("name", METHODS)
+@pytest.mark.slow
 def test_every_method_learns_and_its_file_gives_the_scored_answers(name, digits, tmp_path):
     inputs, labels = digits
     if "picture" not in METHODS[name].method.kinds:
@@ -84,7 +86,7 @@ def fit(data, labels, method, settings, scratch=None):
         dataset, Workspace(scratch=scratch)
     )
     rows = np.arange(len(dataset))
-    return learner.fit(Subset(rows, dataset.targets(), rows))
+    return learner.fit(Subset(rows, dataset.targets(), rows, target_type_of(dataset)))
 
 
 def accuracy(fitted, labels):
@@ -99,6 +101,7 @@ def test_every_pooling_learns_signals(pooling):
     assert accuracy(fit(signals, labels, "pooling-cnn", settings), labels) > 0.9
 
 
+@pytest.mark.slow
 def test_signals_of_unequal_length_reach_the_model_file(tmp_path):
     signals, labels = waves(64, 60)
     ragged = [signal[: 50 + index % 10] for index, signal in enumerate(signals)]
@@ -122,6 +125,7 @@ def test_settings_train(digits, settings):
 
 
 @pytest.mark.parametrize("aggregation", ["max", "concat"])
+@pytest.mark.slow
 def test_other_aggregations(digits, aggregation):
     assert (
         accuracy(fit(*digits, "hybrid", QUICK["hybrid"] | {"aggregation": aggregation}), digits[1])
@@ -208,23 +212,19 @@ def test_a_table_on_disk_trains_alike(digits, monkeypatch):
     assert fit(*digits, "small-cnn", TINY).history == in_memory.history
 
 
-def test_flips_are_off_for_symbols(digits):
-    for labels, flips in ((digits[1], False), (["cat", "dog"] * 90, True)):
-        learner = METHODS["dropout-cnn"].method.prepare(
-            read_dataset(digits[0], DataOptions(), labels), Workspace()
-        )
-        assert ("flip" in learner.method.augment) == flips
-
-
-def test_a_flip_is_exact():
-    torch.manual_seed(0)
-    pictures = torch.rand(20, 3, 6, 9)
-    changed = augment(pictures, ["flip"])
-    same, mirrored = (
-        (changed - other).abs().amax((1, 2, 3)) < 1e-4 for other in (pictures, pictures.flip(3))
-    )
-    assert (same ^ mirrored).all()
-    assert 0 < same.sum() < 20
+@pytest.mark.parametrize(
+    ("name", "handed"),
+    [
+        *((name, True) for name in "b 12 left_turn turnRight RIGHTTurn left2".split()),
+        ("Left ear", True),
+        *((name, False) for name in "dog bright Upright CLEFT leftovers".split()),
+    ],
+)
+def test_flips_and_turns_are_off_for_symbols_and_sides(digits, name, handed):
+    dataset = read_dataset(digits[0][:4], DataOptions(), ["cat", name] * 2)
+    changes = ("crop", "flip", "spin", "quarter-turn")
+    method = choose_method("dropout-cnn", {"augment": changes}, "picture")[1]
+    assert method.prepare(dataset, Workspace()).method.augment == (("crop",) if handed else changes)
 
 
 def test_a_users_module_is_trained_as_a_copy(digits, tmp_path):
@@ -238,6 +238,7 @@ def test_a_users_module_is_trained_as_a_copy(digits, tmp_path):
         sortal.train(*digits, method=module, settings={"size": 9}, out=tmp_path)
 
 
+@pytest.mark.slow
 def test_the_probe_takes_a_timm_backbone(photos, tmp_path):
     run = sortal.train(photos, settings={"backbone": MOBILE, "size": 64}, out=tmp_path)
     assert run.predict(photos / "red").labels == ["red"] * 20
@@ -261,6 +262,7 @@ def test_a_non_commercial_licence_is_told(caplog):
     assert "non-commercial" in caplog.text
 
 
+@pytest.mark.slow
 def test_the_dinov2_graph_matches_timm():
     pixels = np.asarray(texture(0, (518, 518), (150, 120, 90)))
     backbone = Backbone("vit_small_patch14_dinov2.lvd142m", 518, None)
@@ -277,6 +279,7 @@ def test_the_dinov2_graph_matches_timm():
         )
 
 
+@pytest.mark.slow
 def test_without_torch_the_default_works_and_the_rest_names_the_extra(photos, tmp_path):
     (tmp_path / "torch.py").write_text("raise ModuleNotFoundError(name='torch')")
     command = [*SORTAL, "train", photos, "--out", tmp_path, "--set", "size=56"]

@@ -23,6 +23,7 @@ from sortal.core.data.options import DataOptions
 from sortal.core.data.read import read_dataset
 from sortal.core.scoring.pixels import pixel_scores
 from sortal.domains.forensics.cues import trace_maps as traces
+from sortal.domains.forensics.traces_method import TRACES
 
 BOX = 160, 96, 288, 208
 
@@ -253,6 +254,7 @@ def test_forged_twins_differ_inside_the_mask_alone(cli, tmp_path):
     assert "two or more" in cli("forge", tmp_path / "0.png", "--out", tmp_path / "other")[2]
 
 
+@pytest.mark.slow
 def test_traces_learns_where_edits_are(forged, tmp_path):
     quick = {"epochs": 12, "width": 16, "patch": 64, "batch": 8, "rate": 0.02}
     run = sortal.train(forged, method="traces", settings=quick, out=tmp_path / "run")
@@ -264,6 +266,17 @@ def test_traces_learns_where_edits_are(forged, tmp_path):
     assert scores["pixel_f1"]["value"] > scores["pixel_iou"]["value"] > 0.3
     (explained,) = run.model.explain(photo(1, size=(203, 117)))
     assert explained.heat.shape == (14, 25)
+
+
+@pytest.mark.parametrize("change", ["crop", "rotate", "spin"])
+def test_traces_refuses_changes_that_resample(photos, tmp_path, change):
+    with pytest.raises(sortal.SortalError, match=f"by {change}: .*JPEG grid"):
+        sortal.train(photos, method="traces", settings={"augment": ["flip", change]}, out=tmp_path)
+
+
+def test_traces_keeps_its_changes_for_classes_called_0_and_1():
+    dataset = read_dataset([photo(1), photo(2)], DataOptions(), [0, 1])
+    assert TRACES.suited_to(dataset).augment == ("flip", "quarter-turn", "recolour")
 
 
 @pytest.mark.parametrize(

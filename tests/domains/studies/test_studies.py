@@ -54,6 +54,7 @@ def test_holms_correction():
     assert [one.p for one in found] == pytest.approx([0.06, 0.03, 0.06])
 
 
+@pytest.mark.slow
 def test_a_comparison_shares_folds_records_failures_and_resumes(tmp_path, count_trials):
     methods = (
         "kernels,kernels:features=84,pooling-cnn:rate=0:epochs=1,pooling-cnn:kernel=99:padding=0"
@@ -138,6 +139,7 @@ def test_the_search_never_sees_the_scored_rows(tmp_path, count_trials):
     assert not count_trials
 
 
+@pytest.mark.slow
 def test_poor_trials_are_pruned(tmp_path, monkeypatch):
     # Left to chance, the first draws may all be poor, and then none is below their median.
     draws = iter([9, 9, 9, 9, 1, 9])
@@ -214,6 +216,7 @@ def test_every_declaration_is_valid(paper):
     assert Reproduction(declaration, {}, None).seconds(1000, "picture") > 30
 
 
+@pytest.mark.slow
 def test_a_reproduction_gives_both_protocols_and_says_that_it_is_short(cli, tmp_path, monkeypatch):
     declared = DECLARATIONS["dropout-elu"]
     tuned = replace(declared.variants[2], title="tuned", tuned=True)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from sortal.networks.training.loop import Trained
 
 
-_HANDED = re.compile(r"^.$|^\d+$|left|right", re.IGNORECASE)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,12 +48,18 @@ class NetworkMethod(Recipe, Method):
 
     def suited_to(self, dataset: Dataset) -> Self:
         """A mirrored 'b' or 'left turn' is another class."""
-        if self.flip_symbols or not any(map(_HANDED.search, dataset.classes)):
+        if self.flip_symbols or not any(map(_is_handed, dataset.classes)):
             return self
-        return replace(self, augment=tuple(c for c in self.augment if c not in ("flip", "spin")))
+        turning = ("flip", "spin", "quarter-turn")
+        return replace(self, augment=tuple(c for c in self.augment if c not in turning))
 
     def learner(self, inputs: NetworkInputs, workspace: Workspace) -> "NetworkLearner":
         return NetworkLearner(self, inputs, workspace)
+
+
+def _is_handed(name: str) -> bool:
+    words = {word.lower() for word in _WORD.findall(name)}
+    return len(name) == 1 or name.isdecimal() or not words.isdisjoint({"left", "right"})
 
 
 class NetworkLearner(Learner):

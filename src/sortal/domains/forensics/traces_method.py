@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sortal.core.data.dataset import Dataset
+from sortal.core.errors import SortalError
 from sortal.core.features.cache import Cache
 from sortal.core.methods.base import Workspace
 from sortal.core.methods.network_inputs import NetworkInputs, picture_inputs
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from sortal.domains.forensics.training_windows import TrainingWindows
 
 _PATCH_WITH_MASKS, _PATCH_WITHOUT = 128, 256
+_RESAMPLING = ("crop", "rotate", "spin")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +36,11 @@ class Traces(NetworkMethod):
     def inputs(self, dataset: Dataset, workspace: Workspace) -> NetworkInputs:
         from sortal.domains.forensics.trace_spec import TraceSpec
 
+        if resampling := [change for change in self.augment if change in _RESAMPLING]:
+            raise SortalError(
+                f"traces cannot augment by {' or '.join(resampling)}: resampling destroys the JPEG "
+                "grid and the noise that it reads. Use flip, quarter-turn, contrast or recolour."
+            )
         return replace(
             picture_inputs(dataset, workspace, None, reader=TraceSpec), add_to=_add_inputs
         )
@@ -120,6 +127,9 @@ TRACES = Traces(
     rate=3e-3,
     weight_decay=0.05,
     schedule="cosine",
+    # Other colours keep a few photos' scenes from being learnt by heart.
+    augment=("flip", "quarter-turn", "recolour"),
+    flip_symbols=True,  # A mirrored edit is still an edit, even if its class is called 1.
     keep="last",
     validation=0.15,
 )

@@ -50,18 +50,20 @@ def in_fast_layout(inputs: Tensor | None) -> Tensor | None:
 
 
 def augment(inputs: Tensor, changes: Collection[str]) -> Tensor:
-    """Change each example at random. A signal is never turned or flipped."""
+    """Change each example at random. A signal is never turned, flipped or recoloured."""
     size, device = len(inputs), inputs.device
 
     def uniform(low: float, high: float) -> Tensor:
         return torch.empty(size, device=device).uniform_(low, high)
 
     is_signal = inputs.dim() == 3
-    moves = {"crop"} if is_signal else {"crop", "rotate", "spin", "flip"}
+    moves = {"crop"} if is_signal else {"crop", "rotate", "spin", "quarter-turn", "flip"}
     if asked := moves.intersection(changes):
         zoom = uniform(0.72, 1) if "crop" in asked else uniform(1, 1)
         turn = math.pi if "spin" in asked else math.radians(15) * ("rotate" in asked)
         angle = uniform(-turn, turn)
+        if "quarter-turn" in asked:
+            angle += math.pi / 2 * uniform(0, 4).floor()
         mirror = uniform(-1, 1).sign() if "flip" in asked else 1
         cos, sin = zoom * angle.cos(), zoom * angle.sin()
         across, down = ((1 - zoom) * uniform(-1, 1) for _ in range(2))
@@ -72,12 +74,21 @@ def augment(inputs: Tensor, changes: Collection[str]) -> Tensor:
         padding = "zeros" if device.type == "mps" else "reflection"
         moved = functional.grid_sample(planes, grid, padding_mode=padding, align_corners=False)
         inputs = moved.view_as(inputs)
+    if "recolour" in changes and not is_signal:
+        inputs = recoloured(inputs, torch.rand(size, 2, device=device))
     if "contrast" in changes:
         shape = (size, *[1] * (inputs.dim() - 1))
         mean = inputs.flatten(1).mean(1).view(shape)
         gain, brightness = uniform(0.8, 1.25).view(shape), uniform(0.85, 1.15).view(shape)
         inputs = torch.addcmul(mean * (brightness - gain), inputs, gain)
     return inputs
+
+
+def recoloured(pictures: Tensor, draws: Tensor) -> Tensor:
+    """Red and blue swapped, or levels inverted, as two uniform draws for each picture decide."""
+    swap, invert = draws.T[..., None, None, None]
+    pictures = torch.where(swap < 0.5, pictures.flip(1), pictures)
+    return torch.where(invert < 0.3, 255 - pictures, pictures)
 
 
 def _grid(transform: Tensor, height: int, width: int) -> Tensor:

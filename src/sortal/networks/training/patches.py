@@ -1,5 +1,6 @@
 """Training on patches at native resolution, with masks where there are any."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sortal.core.scoring.splits import Subset
-from sortal.networks.recipe import Recipe
+from sortal.networks.recipe import Change, Recipe
 from sortal.networks.traces import CELL
-from sortal.networks.training.batches import Tables, in_fast_layout
+from sortal.networks.training.batches import Tables, augment, in_fast_layout, recoloured
 
 _MASK_WEIGHT = 3.0
 
@@ -28,11 +29,12 @@ class PatchTables(Tables):
     def step(
         self, network: nn.Module, batch: Subset, recipe: Recipe, device: torch.device
     ) -> tuple[Tensor, Tensor | float]:
-        patches = [self._patch(row) for row in batch.rows]
+        patches = [self._patch(row, recipe.augment) for row in batch.rows]
         pixels, cues, masks = (
             torch.stack(parts).to(device) for parts in zip(*patches, strict=True)
         )
-        scores, _, evidence = network(in_fast_layout(pixels.float()), cues.float())
+        pixels = augment(pixels.float(), {"contrast"}.intersection(recipe.augment))
+        scores, _, evidence = network(in_fast_layout(pixels), cues.float())
         if self.background is None:
             return scores, 0.0
         classes = torch.from_numpy(batch.targets.argmax(axis=1)).to(device)[:, None, None]
@@ -41,7 +43,7 @@ class PatchTables(Tables):
         losses = functional.cross_entropy(evidence, wanted, reduction="none").mean(dim=(1, 2))
         return scores, _MASK_WEIGHT * (losses * is_known).mean()
 
-    def _patch(self, row: int) -> tuple[Tensor, ...]:
+    def _patch(self, row: int, changes: Collection[Change]) -> tuple[Tensor, ...]:
         """Around the edit if there is one, and changed in ways that leave JPEG's grid in place."""
         assert self.inputs is not None
         assert self.side is not None
@@ -54,15 +56,21 @@ class PatchTables(Tables):
             inside = marked[int(draws[2] * len(marked))]
             corner = np.clip(inside - cells * (0.15 + 0.7 * draws[:2]), 0, room)
         top, left = corner.astype(int)
-        axes = [(), (-1,), (-2,), (-1, -2)][int(4 * draws[3])]
+        down, across = divmod(int(4 * draws[3]), 2)
+        transposed = bool(draws[4] < 0.5)
+        if "quarter-turn" not in changes:
+            down = transposed = False
+        if "flip" not in changes:  # An even number of reflections is a turn.
+            across = down ^ transposed
+        axes = [axis for axis, is_mirrored in ((-1, across), (-2, down)) if is_mirrored]
         pixels, cues, cover = (
             torch.from_numpy(
                 table[..., step * top : step * (top + cells), step * left : step * (left + cells)]
             )
             .flip(axes)
-            .transpose(-1, -2 if draws[4] < 0.5 else -1)
+            .transpose(-1, -2 if transposed else -1)
             for table, step in ((self.inputs[row], CELL), (self.side[row], 1), (mask, 1))
         )
-        # Swapped and inverted colours keep a few photos' scenes from being learnt by heart.
-        pixels = pixels.flip(0) if draws[5] < 0.5 else pixels
-        return 255 - pixels if draws[6] < 0.3 else pixels, cues, cover
+        if "recolour" in changes:
+            pixels = recoloured(pixels[None], torch.from_numpy(draws[None, 5:]))[0]
+        return pixels, cues, cover
