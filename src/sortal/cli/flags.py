@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import Any
 
+from sortal.core.data.layouts import LAYOUTS
 from sortal.core.errors import SortalError
 
 Commands = Any
@@ -58,6 +59,7 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     reading = parser.add_argument_group("reading DATA")
     add_pattern(reading)
     add = reading.add_argument
+    add("--layout", metavar="NAME", help=f"where several fit: {', '.join(LAYOUTS)}")
     for name in ("path", "label", "split"):
         add(f"--{name}-column", metavar="NAME", help=f"the table's {name} column")
     add("--kind", choices=("picture", "signal"), help="for arrays whose shape does not say")

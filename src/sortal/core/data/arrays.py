@@ -38,7 +38,7 @@ def as_example(value: Any, position: int) -> Example:
     if isinstance(value, bytes | Image.Image | Recorded):
         source = value
     elif hasattr(value, "__array__") or isinstance(value, list | tuple):
-        source = np.asarray(value)
+        source = np.asanyarray(value)  # A masked array keeps its no-data.
     else:
         source = Unavailable(f"a {type(value).__name__} is not a path, a PIL image or an array")
     return Example(f"#{position}", source)
@@ -100,7 +100,7 @@ def _examples(
     values: list[Any], labels: Any, groups: Any, part: Part = "", key: str = ""
 ) -> list[Example]:
     label_sets = [()] * len(values) if labels is None else _label_sets(labels)
-    group_names = [] if groups is None else [_text(group) for group in groups]
+    group_names = [] if groups is None else [value_text(group) for group in groups]
     for what, given in (("labels", label_sets), ("groups", group_names or values)):
         if len(given) != len(values):
             raise SortalError(f"There are {len(values):,} examples but {len(given):,} {what}.")
@@ -124,18 +124,19 @@ def _label_sets(labels: Any) -> Sequence[tuple[str, ...]]:
             names = list(getattr(labels, "columns", range(ticks.shape[1])))
             return [tuple(str(names[i]) for i in np.flatnonzero(row)) or ("none",) for row in ticks]
     return [
-        tuple(dict.fromkeys(one for each in label for one in clean_label(_text(each))))
+        tuple(dict.fromkeys(one for each in label for one in clean_label(value_text(each))))
         if isinstance(label, list | tuple | set | np.ndarray)
-        else split_labels(_text(label))
+        else split_labels(value_text(label))
         for label in (np.asarray(labels) if hasattr(labels, "columns") else labels)
     ]
 
 
-def _text(value: Any) -> str:
+def value_text(value: Any) -> str:
+    """A value from Python, JSON or Parquet as a table's cell."""
     if type(value).__name__ in ("NAType", "NaTType"):  # pandas' missing values.
         return ""
     if isinstance(value, list | tuple | set):
-        return ";".join(map(_text, value))
+        return ";".join(map(value_text, value))
     return cell_text(value.item() if hasattr(value, "item") and not value.shape else value)
 
 
@@ -161,5 +162,7 @@ def _kind_of(array: np.ndarray) -> Kind:
 def frame_as_table(frame: Any) -> Table:
     """A pandas or Polars data frame, without importing either."""
     header = [str(name) for name in frame.columns]
-    cells = zip(*([_text(value) for value in frame[name]] for name in frame.columns), strict=True)
+    cells = zip(
+        *([value_text(value) for value in frame[name]] for name in frame.columns), strict=True
+    )
     return Table("the data frame", header, [(n, list(row)) for n, row in enumerate(cells, 1)])

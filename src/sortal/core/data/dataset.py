@@ -9,6 +9,8 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
+from sortal.core.data.account import Account
+from sortal.core.data.roles import TableUse
 from sortal.core.data.sources import Source
 
 Part: TypeAlias = Literal["", "train", "val", "test"]
@@ -18,6 +20,8 @@ LABEL_SEPARATOR = ";"
 
 
 Box = tuple[int, int, int, int]
+Polygon = tuple[tuple[float, float], ...]
+"""Corners (x, y), in pixels of the whole upright picture."""
 BOX_COLUMNS = ("left", "top", "right", "bottom")
 POSITION_COLUMNS = ("latitude", "longitude")
 
@@ -63,6 +67,8 @@ class Example:
     mask: Source | None = None
     """A picture of where this one was edited."""
     place: Place = field(default=Place())
+    polygons: tuple[Polygon, ...] = ()
+    """The outlines that were drawn around what its labels name."""
 
 
 @dataclass(frozen=True)
@@ -82,6 +88,10 @@ class Dataset:
     cutting: Cutting | None = None
     label_end: str | None = None
     """'first' or 'last', for a table of signals without column names."""
+    bands: tuple[int, ...] = ()
+    """The bands to read of multispectral pictures, from 1."""
+    tables: tuple[TableUse, ...] = ()
+    account: Account = field(default_factory=Account)
 
     def __len__(self) -> int:
         return len(self.examples)

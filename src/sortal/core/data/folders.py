@@ -1,13 +1,12 @@
 """Labels and splits from where files lie and what they are called."""
 
 import re
-from collections import defaultdict
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 from sortal.core.data.dataset import Dataset, Example, Part
 from sortal.core.data.labels import clean_label, merge_spellings, part_named, plain_word
 from sortal.core.data.listing import FileEntry
-from sortal.core.errors import SortalError, count, some
 
 _Located = list[tuple[tuple[str, ...], FileEntry]]
 """Files, each with the folders that lead to it and have no meaning yet."""
@@ -17,13 +16,18 @@ _CARD_FOLDER = re.compile(
 )
 """Cameras number the folders on a memory card, and those are not classes."""
 _CONTAINERS = {"images", "image", "img", "imgs", "photos", "pictures", "data", "all", "unknown"}
+_STORE_WORDS = {
+    *_CONTAINERS - {"unknown"},
+    *"part batch chunk shard fold folder set files jpg jpeg png input records annotations".split(),
+}
+_CLASS_WORDS = {"class", "c", "label", "category", "type", "grade", "level", "stage"}
 
 
-def read_folders(entries: list[FileEntry], title: str, pattern: str | None = None) -> Dataset:
+def read_folders(entries: list[FileEntry], title: str, *, has_pattern: bool = False) -> Dataset:
     """A folder per class, perhaps inside train/val/test folders and wrapper folders."""
     files = _unwrap([(entry.parts[:-1], entry) for entry in entries])
     tops = _by_first_folder(files)
-    parts = _part_folders(tops, pattern)
+    parts = _part_folders(tops, has_pattern)
     if parts:
         trained = {
             folders[0].casefold()
@@ -42,10 +46,7 @@ def read_folders(entries: list[FileEntry], title: str, pattern: str | None = Non
         examples = [_example(folders, entry, "") for folders, entry in files]
         layout = "a folder per class" if any(tops) else "one flat folder"
 
-    dataset = Dataset(examples, title, layout)
-    if pattern is not None:
-        dataset = _apply_pattern(dataset, pattern)
-    return merge_spellings(dataset, siblings_differ=pattern is None)
+    return merge_spellings(Dataset(examples, title, layout), siblings_differ=True)
 
 
 def _example(folders: tuple[str, ...], entry: FileEntry, part: Part) -> Example:
@@ -89,45 +90,41 @@ def _unwrap_part(files: _Located, trained: set[str]) -> _Located:
     return files
 
 
-def _part_folders(tops: dict[str, _Located], pattern: str | None) -> dict[str, Part]:
+def _part_folders(tops: dict[str, _Located], has_pattern: bool) -> dict[str, Part]:
     parts: dict[str, Part] = {top: part for top in tops if (part := part_named(top))}
     if "train" not in parts.values():
         return {}
     # Beside bus/ and car/, a folder train/ of pictures is a class.
     has_classes = any(folders for top in parts for folders, _ in tops[top])
     only_parts = all(top in parts or not clean_label(top) for top in tops)
-    is_split = len(set(parts.values())) > 1 and (has_classes or only_parts or pattern is not None)
+    is_split = len(set(parts.values())) > 1 and (has_classes or only_parts or has_pattern)
     mostly_nested = all(folders for top in parts for folders, _ in tops[top])
     others_flat = not any(folders for top in tops.keys() - parts for folders, _ in tops[top])
     return parts if is_split or (mostly_nested and others_flat) else {}
 
 
-def _apply_pattern(dataset: Dataset, pattern: str) -> Dataset:
-    example_pattern = r"such as '(?P<label>[a-z]+)_(?P<group>\d+)'"
-    try:
-        expression = re.compile(pattern)
-    except re.error as error:
-        raise SortalError(f"--pattern is not a regular expression: {error}.") from error
-    if not expression.groupindex:
-        raise SortalError(f"--pattern needs a group named label or group, {example_pattern}.")
+def class_folders(entries: list[FileEntry]) -> bool:
+    """Whether these files lie in folders that can be classes."""
+    return bool(entries) and not merely_store(read_folders(entries, "").classes)
 
-    takes_labels = "label" in expression.groupindex
-    examples, missed = [], []
-    for example in dataset.examples:
-        file_name = example.name.rpartition("/")[2]
-        match = expression.search(file_name)
-        found = match.groupdict("") if match else {}
-        if not match:
-            missed.append(file_name)
-        labels = clean_label(found.pop("label", "")) if takes_labels else example.labels
-        examples.append(replace(example, labels=labels, columns={**example.columns, **found}))
-    if len(missed) == len(examples):
-        raise SortalError(f"--pattern matches none of the file names, such as {some(missed, 3)}.")
-    note = f"--pattern does not match {count(len(missed), 'file name')}: {some(missed, 3)}."
-    return replace(
-        dataset,
-        examples=examples,
-        layout="labels from file names" if takes_labels else dataset.layout,
-        group_columns=("group",) if "group" in expression.groupindex else (),
-        notes=(note,) if missed else (),
-    )
+
+def merely_store(folders: Sequence[str], labels: Sequence[str] = ()) -> bool:
+    """Whether folders are named as stores are, such as images_part_1, and not as classes.
+
+    A series such as site1, site2 may be either, and yields only to `labels` with other names.
+    """
+    if len(folders) < 2 or all(map(_is_store, folders)):
+        return True
+    if not labels or set(map(plain_word, labels)) & set(map(plain_word, folders)):
+        return False
+    stems = Counter(re.sub(r"\d+|(?<=[ _-])[a-z]$", "", name.casefold()) for name in folders)
+    stem, times = stems.most_common(1)[0]
+    return times > len(folders) / 2 and plain_word(stem) not in _CLASS_WORDS
+
+
+def _is_store(folder: str) -> bool:
+    """'train_images' and 'HAM10000_images_part_1' are, and 'cat_images' is not."""
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", folder)]
+    own = [word for word in words if word not in _STORE_WORDS and not part_named(word)]
+    is_numbered = folder[-1].isdigit() and len(_STORE_WORDS.intersection(words[-2:])) == 2
+    return bool(words) and (not own or is_numbered)

@@ -15,6 +15,7 @@ from sortal.core.files import OUTPUT_MARKER, display_name
 MAX_UNPACKED_BYTES = 64 * 2**30
 MAX_PACKING_RATIO = 200
 MAX_DEPTH = 64
+ARCHIVE_SUFFIXES = (".zip",)
 
 _JUNK = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
@@ -26,6 +27,8 @@ class FileEntry:
 
     parts: tuple[str, ...]
     source: FileSource
+    is_litter: bool = False
+    """Hidden, made by the system, or one of Sortal's own outputs."""
 
     @property
     def name(self) -> str:
@@ -37,16 +40,24 @@ class FileEntry:
         return dot + suffix.lower() if stem else ""
 
 
-def list_files(root: Path) -> list[FileEntry]:
-    """Every file in a folder or archive, in order, less hidden files and Sortal's own outputs."""
-    return list(walk_folder(root) if root.is_dir() else _walk_archive(root))
+def is_archive(path: Path) -> bool:
+    return path.name.lower().endswith(ARCHIVE_SUFFIXES) and path.is_file()
+
+
+def list_files(root: Path, *, with_litter: bool = False) -> list[FileEntry]:
+    """Every file in a folder or archive, in order."""
+    entries = _walk(root, (), frozenset(), with_litter) if root.is_dir() else _walk_archive(root)
+    return [entry for entry in entries if with_litter or not entry.is_litter]
 
 
 def walk_folder(folder: Path) -> Iterator[FileEntry]:
-    return _walk(folder, (), frozenset())
+    """As it goes, and without litter."""
+    return _walk(folder, (), frozenset(), False)
 
 
-def _walk(folder: Path, parts: tuple[str, ...], above: frozenset[str]) -> Iterator[FileEntry]:
+def _walk(
+    folder: Path, parts: tuple[str, ...], above: frozenset[str], with_litter: bool
+) -> Iterator[FileEntry]:
     real = os.path.realpath(folder)
     try:
         with os.scandir(folder) as found:
@@ -57,15 +68,26 @@ def _walk(folder: Path, parts: tuple[str, ...], above: frozenset[str]) -> Iterat
         children = None
     if children is None or real in above or len(parts) > MAX_DEPTH:
         yield FileEntry(parts, folder)  # Reading it fails, so it is named among the unreadable.
-    elif not parts or (OUTPUT_MARKER, False) not in children:
-        for name, is_folder in children:
-            if _is_junk(name):
-                continue
-            below = (*parts, _text(name))
-            if is_folder:
-                yield from _walk(folder / name, below, above | {real})
-            else:
-                yield FileEntry(below, folder / name)
+        return
+    is_output = bool(parts) and (OUTPUT_MARKER, False) in children
+    for name, is_folder in children:
+        below = (*parts, _text(name))
+        if is_output or _is_junk(name):
+            if with_litter:
+                yield from _litter(folder / name, below, is_folder)
+        elif is_folder:
+            yield from _walk(folder / name, below, above | {real}, with_litter)
+        else:
+            yield FileEntry(below, folder / name)
+
+
+def _litter(path: Path, parts: tuple[str, ...], is_folder: bool) -> Iterator[FileEntry]:
+    if not is_folder or path.is_symlink():
+        yield FileEntry(parts, path, is_litter=True)
+        return
+    for folder, _, names in os.walk(path):
+        below = (*parts, *map(_text, Path(folder).relative_to(path).parts))
+        yield from (FileEntry((*below, _text(n)), Path(folder, n), is_litter=True) for n in names)
 
 
 def _followable(children: Iterator[os.DirEntry[str]]) -> Iterator[os.DirEntry[str] | Path]:
@@ -100,9 +122,9 @@ def _walk_archive(path: Path) -> Iterator[FileEntry]:
             )
         if info.flag_bits & 1:
             raise SortalError(f"{path.name} needs a password. Unpack it and give the folder.")
-        if member.parts and not info.is_dir() and not any(map(_is_junk, member.parts)):
+        if member.parts and not info.is_dir():
             parts = tuple(unicodedata.normalize("NFC", part) for part in member.parts)
-            yield FileEntry(parts, ZipMember(archive, info))
+            yield FileEntry(parts, ZipMember(archive, info), any(map(_is_junk, parts)))
 
 
 def _text(name: str) -> str:

@@ -23,6 +23,10 @@ _PLAIN_FOLDER = re.compile(r"masks|gt|ground[ _-]?truth", re.IGNORECASE)
 _ENDING = re.compile(rf"[._ -]({_WORD})(_\d)?$", re.IGNORECASE)
 
 
+def names_masks(folder: str) -> bool:
+    return bool(_FOLDER.search(folder))
+
+
 def part_masks(entries: list[FileEntry]) -> tuple[list[FileEntry], list[FileEntry]]:
     """The pictures and the masks. A class may be called mask, so the content must agree."""
     named: dict[tuple[tuple[str, ...], bool], list[FileEntry]] = defaultdict(list)

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from sortal.core.data.layouts import LAYOUTS
 from sortal.core.errors import SortalError
 
 CHOICES = {
+    "layout": tuple(LAYOUTS),
     "split": ("auto", "groups", "random"),
     "kind": ("picture", "signal"),
     "unit": ("beat", "window", "record"),
@@ -17,6 +19,7 @@ CHOICES = {
 class DataOptions:
     """The keywords, and flags, that every command reading DATA takes."""
 
+    layout: str | None = None
     pattern: str | None = None
     path_column: str | None = None
     label_column: str | None = None
@@ -42,6 +45,12 @@ class DataOptions:
         """The names in `group`, which may be one, a list, or several with commas between."""
         given = [self.group] if isinstance(self.group, str) else self.group or ()
         return [name.strip() for text in given for name in text.split(",") if name.strip()]
+
+    @property
+    def column_flags(self) -> list[str]:
+        """Those that were given of the flags that name a table's columns."""
+        given = {"path": self.path_column, "label": self.label_column, "split": self.split_column}
+        return [f"--{name}-column" for name, value in given.items() if value]
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():

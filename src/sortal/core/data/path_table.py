@@ -2,102 +2,93 @@
 
 import posixpath
 import re
-import unicodedata
-from collections import defaultdict
-from collections.abc import Callable
-from functools import cached_property
-from pathlib import Path
+from collections.abc import Sequence
+from dataclasses import replace
 
-from sortal.core.data.columns import PATH_NAMES, header_position, read_annotations
-from sortal.core.data.dataset import Dataset, Example, with_relative_names
-from sortal.core.data.labels import merge_spellings
-from sortal.core.data.listing import FileEntry, is_picture
+from sortal.core.data.columns import (
+    LABEL_NAMES,
+    PATH_NAMES,
+    Annotations,
+    header_position,
+    read_annotations,
+)
+from sortal.core.data.dataset import Dataset, Example, Part
+from sortal.core.data.labels import plain_word
+from sortal.core.data.listing import FileEntry
+from sortal.core.data.locating import Folder, Locator
 from sortal.core.data.masks import MASK_NAMES
 from sortal.core.data.options import DataOptions
-from sortal.core.data.pictures import PICTURE_SUFFIXES
-from sortal.core.data.sources import Source, Unavailable
-from sortal.core.data.tables import Row, Table, make_table
+from sortal.core.data.pictures import PICTURE_SUFFIXES, UNSUPPORTED_SUFFIXES
+from sortal.core.data.sources import Unavailable
+from sortal.core.data.tables import Row, Table, make_table, rows_of
 from sortal.core.errors import SortalError, some
 
-_LISTED_SUFFIXES = PICTURE_SUFFIXES | {".hea", ".csv", ".tsv"}
-
-
-class Locator:
-    """Finds the file that a cell means, though typed on another system or without its suffix."""
-
-    def __init__(self, folder: Path | None, list_entries: Callable[[], list[FileEntry]]) -> None:
-        self._folder = folder
-        self._list_entries = list_entries
-
-    @cached_property
-    def _by_ending(self) -> dict[str, list[FileEntry]]:
-        index = defaultdict(list)
-        for entry in filter(_may_be_listed, self._list_entries()):
-            for start in range(len(entry.parts)):
-                ending = "/".join(entry.parts[start:]).casefold()
-                for key in {ending, _without_zeros(ending.removesuffix(entry.suffix))}:
-                    index[key].append(entry)
-        return index
-
-    def locate(self, cell: str) -> tuple[str, Source] | None:
-        """The file's name for outputs and its source; None where there is no such file."""
-        text = posixpath.normpath(unicodedata.normalize("NFC", cell).replace("\\", "/"))
-        if self._folder is not None and _is_file(self._folder / text):
-            return text, self._folder / text
-        parts = text.casefold().split("/")
-        # Only a path from another machine may lose folders: cat/1.jpg is never dog/1.jpg.
-        is_absolute = not parts[0] or parts[0].endswith(":")
-        for start in range(len(parts) if is_absolute else 1):
-            ending = "/".join(parts[start:])
-            found = self._by_ending.get(ending) or self._by_ending.get(_without_zeros(ending), [])
-            found = [entry for entry in found if entry.name == text] or found
-            if len(found) > 1:
-                raise SortalError(
-                    f"{cell!r} could be any of {some(entry.name for entry in found)}. "
-                    "Give the path from the table's folder, with its suffix."
-                )
-            if found and (start == 0 or start < len(parts) - 1 or self._is_flat):
-                return found[0].name, found[0].source
-        return None
-
-    @cached_property
-    def _is_flat(self) -> bool:
-        entries = (entry for found in self._by_ending.values() for entry in found)
-        return len({entry.parts[:-1] for entry in entries if entry.suffix != ".csv"}) == 1
-
-
-def _may_be_listed(entry: FileEntry) -> bool:
-    return entry.suffix in _LISTED_SUFFIXES or is_picture(entry)
-
-
-def _is_file(path: Path) -> bool:
-    try:
-        return path.is_file()
-    except OSError:  # A name too long for the system, or a folder without permission.
-        return False
-
-
-def _without_zeros(name: str) -> str:
-    """Spreadsheets turn the id 007 into 7."""
-    return re.sub(r"(?<![^/])0+(?=\d+$)", "", name)
-
-
-def table_with_header(rows: list[Row], name: str, options: DataOptions) -> Table:
-    """Find the header of a table of paths; two columns need none."""
-    first_file = next((i for i, (_, cells) in enumerate(rows) if any(map(names_file, cells))), None)
-    position = header_position(rows[:first_file], options) if first_file != 0 else None
-    if position is None and first_file:
-        position = first_file - 1 if len(rows[first_file - 1][1]) > 1 else None
-    if position is not None:
-        return make_table(name, rows[position][1], rows[position + 1 :])
-    if first_file is not None and max(len(cells) for _, cells in rows[first_file:]) == 2:
-        header = ["path", "label"] if names_file(rows[first_file][1][0]) else ["label", "path"]
-        return make_table(name, header, rows[first_file:])
-    raise SortalError(f"{name} has no row of column names. Add one, such as path,label.")
+_LISTED_SUFFIXES = {*PICTURE_SUFFIXES, *UNSUPPORTED_SUFFIXES, ".hea", ".csv", ".tsv"}
+_NAMES_AN_EXAMPLE = re.compile(r"id$|name|file|path|ima?ge?|photo|picture|record")
+_TRIED_CELLS = 200
+_MISSING = Unavailable("no such file")
 
 
 def names_file(cell: str) -> bool:
     return posixpath.splitext(cell)[1].lower() in _LISTED_SUFFIXES
+
+
+def find_path_column(
+    rows: Sequence[Row], locator: Locator, folder: Folder, options: DataOptions
+) -> int | None:
+    """The position of the column that names most files that exist. `rows` include any header."""
+    header = rows[header_position(list(rows[:30]), options) or 0][1] if rows else []
+    tried = [cells for _, cells in rows[:: len(rows) // _TRIED_CELLS + 1]]
+    scores = {}
+    for index in range(max(map(len, tried), default=0)):
+        name = plain_word(header[index]) if index < len(header) else ""
+        cells = {row[index] for row in tried if index < len(row)} - {"", *header[index : index + 1]}
+        cells = cells or set(header[index : index + 1])
+        # Row numbers, ticks and counts would fit any pictures that are numbered.
+        are_numbers = sum(bool(re.fullmatch(r"[-+\d.,eE]+", c)) for c in cells) > len(cells) / 2
+        is_bare_pair = index == 0 and len(header) == 2 and name.isdigit()
+        if are_numbers and not (_NAMES_AN_EXAMPLE.search(name) or is_bare_pair):
+            continue
+        if name in MASK_NAMES or (name in LABEL_NAMES and not any(map(names_file, cells))):
+            continue
+        found = [cell for cell in cells if locator.candidates(cell, folder)]
+        if found and (not are_numbers or len(found) >= len(cells) / 4):
+            usual = PATH_NAMES.index(name) if name in PATH_NAMES else len(PATH_NAMES)
+            scores[index] = (len(found), not are_numbers, -usual)
+    return max(scores, key=lambda index: scores[index], default=None)
+
+
+def table_with_header(entry: FileEntry, locator: Locator, options: DataOptions) -> Table:
+    """Find the header of a table of paths; two columns need none."""
+    name, folder, text = entry.name, entry.parts[:-1], rows_of(entry.source, entry.name)
+    rows = list(text)
+    first = next((i for i, (_, cells) in enumerate(rows) if any(map(names_file, cells))), None)
+    position = header_position(rows[:first], options) if first != 0 else None
+    column = None
+    if (
+        position is None
+        and (column := find_path_column(rows, locator, folder, options)) is not None
+    ):
+        named = (
+            i
+            for i, (_, cells) in enumerate(rows)
+            if column < len(cells) and locator.candidates(cells[column], folder)
+        )
+        first = next(named) if first is None else first
+    if position is None and first:
+        above = [i for i in range(first) if len(rows[i][1]) >= max(2, len(rows[first][1]))]
+        is_by_suffix = any(map(names_file, rows[first][1])) and len(rows[first - 1][1]) > 1
+        position = first - 1 if is_by_suffix else next(iter(above), None)
+    if position is not None:
+        return make_table(name, rows[position][1], rows[position + 1 :], text.encoding)
+    width = max(len(cells) for _, cells in rows[first:])
+    if first is not None and width <= 2:
+        is_first = column == 0 or names_file(rows[first][1][0])
+        header = ["path", "label"] if is_first else ["label", "path"]
+        return make_table(name, header[:width], rows[first:], text.encoding)
+    if first is None and width > 1 and not any(cell[:1].isdigit() for cell in rows[0][1]):
+        return make_table(name, rows[0][1], rows[1:], text.encoding)
+    raise SortalError(f"{name} has no row of column names. Add one, such as path,label.")
 
 
 def _mask_column(table: Table) -> str | None:
@@ -106,53 +97,83 @@ def _mask_column(table: Table) -> str | None:
     return column if column and any(map(names_file, table.column(column))) else None
 
 
-def path_column(table: Table, options: DataOptions) -> str:
+def path_column(table: Table, locator: Locator, folder: Folder, options: DataOptions) -> str:
     if options.path_column:
         return table.require(options.path_column, "--path-column")
-    masked = _mask_column(table)
-    others = [name for name in table.header if name != masked]
+    others = [name for name in table.header if name != _mask_column(table)]
     with_files = [name for name in others if any(map(names_file, table.column(name)[:50]))]
-    usual = table.find(PATH_NAMES)
-    if len(with_files) == 1:
+    if len(with_files) == 1 and locator.candidates(table.column(with_files[0])[0], folder):
         return with_files[0]
-    if usual is None:
+    found = find_path_column([(0, table.header), *table.rows], locator, folder, options)
+    column = table.header[found] if found is not None else None
+    column = column or (with_files[0] if len(with_files) == 1 else table.find(PATH_NAMES))
+    if column is None:
         raise SortalError(
-            f"{table.name} has no column named path or file. "
+            f"No column of {table.name} names files that lie beside it. "
             f"Name the one that holds the files with --path-column: {some(table.header, 12)}."
         )
-    return usual
+    return column
 
 
-def read_path_table(table: Table, locator: Locator, options: DataOptions) -> Dataset:
-    """A row per file. A file that is missing stays, to be named among the unreadable."""
-    column = path_column(table, options)
-    masked = _mask_column(table)
-    said = read_annotations(table, options, [column, *filter(None, [masked])])
+def read_path_table(
+    table: Table,
+    locator: Locator,
+    options: DataOptions,
+    folder: Folder = (),
+    part: Part = "",
+    *,
+    with_labels: bool = True,
+) -> Dataset:
+    """A row per file. A file that is missing stays, to be named among the unreadable.
+
+    The table lies in `folder`, and is about `part` unless a column says otherwise.
+    """
+    column, masked = path_column(table, locator, folder, options), _mask_column(table)
+    content = [column, *filter(None, [masked])]
+    said = (
+        read_annotations(table, options, content)
+        if with_labels
+        else _without_labels(table, options, content)
+    )
     masks = table.column(masked) if masked else [""] * len(table.rows)
-    examples, located = [], 0
-    for cell, mask, labels, part, columns in zip(
+    examples = []
+    for cell, mask, labels, own_part, columns in zip(
         table.column(column), masks, said.labels, said.parts, said.columns, strict=True
     ):
-        found = locator.locate(cell) if cell else None
-        if found or (
-            cell and (labels or part)
-        ):  # A footer or a remark names no file and says nothing of one.
-            name, source = found or (cell, Unavailable("no such file"))
-            located += bool(found)
+        found = locator.locate(cell, folder, own_part or part, labels) if cell else None
+        # A footer or a remark names no file and says nothing of one.
+        if found or (cell and (labels or own_part or names_file(cell))):
+            name, source = (found.name, found.source) if found else (cell, _MISSING)
             columns = {"folder": posixpath.dirname(name), **columns}
-            marked = (
-                locator.locate(mask) or (mask, Unavailable("no such file"))
-                if names_file(mask)
-                else None
-            )
-            examples.append(Example(name, source, labels, part, columns, marked and marked[1]))
-    if not located:
+            example = Example(name, source, labels, own_part or part, columns)
+            if names_file(mask):
+                marked = locator.locate(mask, folder)
+                example = replace(example, mask=marked.source if marked else _MISSING)
+            examples.append(example)
+    if all(one.source is _MISSING for one in examples):
         raise SortalError(
             f"None of the files in column {column!r} of {table.name} exist, such as "
-            f"{some(table.column(column), 2)}. Paths are read from the table's own folder."
+            f"{some(table.column(column), 2)}. Paths are read from the table's own folder; "
+            "if another column holds them, name it with --path-column."
         )
-    layout = f"a table with files in {column!r}, {said.description}"
-    dataset = Dataset(
-        with_relative_names(examples), table.name, layout, group_columns=said.group_columns
+    return Dataset(
+        examples,
+        table.name,
+        f"a table with files in {column!r}, {said.description}",
+        group_columns=said.group_columns,
+        notes=said.notes,
+        tables=(said.use,),
     )
-    return merge_spellings(dataset, siblings_differ=False)
+
+
+def _without_labels(table: Table, options: DataOptions, content: list[str]) -> Annotations:
+    """The split, the groups and the other columns, where labels come from elsewhere."""
+    blank = "(no label)"
+    rows = [(number, [*cells, ""]) for number, cells in table.rows]
+    padded = replace(table, header=[*table.header, blank], rows=rows)
+    said = read_annotations(padded, replace(options, label_column=blank), content)
+    return replace(
+        said,
+        description=said.description.replace(f"labels in {blank!r}", "no labels"),
+        use=replace(said.use, roles={n: role for n, role in said.use.roles.items() if n != blank}),
+    )

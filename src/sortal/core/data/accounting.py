@@ -1,0 +1,117 @@
+"""Putting each file into the account: used, litter, or left out with the reason."""
+
+from collections import Counter
+from pathlib import Path, PurePosixPath
+
+from sortal.core.data.account import Account
+from sortal.core.data.dataset import Dataset
+from sortal.core.data.layouts import Reading
+from sortal.core.data.listing import ARCHIVE_SUFFIXES, FileEntry
+from sortal.core.data.pictures import UNSUPPORTED_SUFFIXES
+from sortal.core.data.sources import Unavailable, ZipMember
+from sortal.core.data.tables import TABLE_SUFFIXES
+from sortal.core.data.tree import RECORD_READERS, Tree
+from sortal.core.errors import SortalError, count, listed
+from sortal.core.files import display_name
+
+_NOT_READ = {
+    "sound files are not supported": ".wav .ogg .flac .mp3 .m4a .aac .opus .aif .aiff .au",
+    "EDF recordings are not supported; export each signal as a CSV file": ".edf .bdf .gdf",
+    "files of this kind are not supported; save their arrays in an .npz file": (
+        ".npy .mat .h5 .hdf5 .pkl .pickle .pt .tfrecord .tfrec .arrow"
+    ),
+    "an archive inside DATA is not opened; unpack it, or give it as DATA": " ".join(
+        (*ARCHIVE_SUFFIXES, ".gz", ".bz2", ".xz")
+    ),
+    "archives of this kind are not supported; unpack it": ".rar .7z .zst",
+    "it names none of the examples": " ".join((*TABLE_SUFFIXES, ".jsonl")),
+}
+_REASONS = {suffix: reason for reason, all_ in _NOT_READ.items() for suffix in all_.split()}
+_UNKNOWN = "no part of this layout"
+
+
+def account_for(tree: Tree, layout: str, reading: Reading, dataset: Dataset) -> Account:
+    """`dataset` is the reading's, once signals are loaded and masks are matched."""
+    used, left_out = dict(reading.used), {**reading.left_out, **tree.repeats}
+    failed = {}
+    for one in dataset.examples:
+        name = one.place.file or one.name
+        if isinstance(one.source, Unavailable):
+            failed[name] = one.source.cause
+        elif isinstance(one.source, Path | ZipMember) or not tree.given or dataset.tables:
+            if kind := UNSUPPORTED_SUFFIXES.get(PurePosixPath(name).suffix.lower()):
+                failed[name] = f"{kind} files are not supported"
+            else:
+                used[name] = "example"
+    left_out |= failed
+    names = [entry.name for entry in tree.everything]
+    if tree.given:  # The files that it names lie around it.
+        names += [*reading.used, *reading.left_out]
+        names += [
+            one.place.file or one.name
+            for one in reading.dataset.examples
+            if isinstance(one.source, Path)
+        ]
+    else:
+        _explain_the_rest(tree, reading, dataset, used, left_out)
+
+    litter = {entry.name for entry in tree.everything if entry.is_litter} - used.keys()
+    return Account(
+        layout,
+        {name: used[name] for name in names if name in used},
+        tuple(name for name in dict.fromkeys(names) if name in litter),
+        {n: left_out.get(n, _UNKNOWN) for n in names if n not in used and n not in litter},
+    )
+
+
+def _explain_the_rest(
+    tree: Tree, reading: Reading, dataset: Dataset, used: dict[str, str], left_out: dict[str, str]
+) -> None:
+    marked = {one.mask for one in dataset.examples if isinstance(one.mask, Path | ZipMember)}
+    records = {
+        name.rpartition(".")[0] for name in used if "." + name.rpartition(".")[2] in RECORD_READERS
+    }
+    masks, examples = ({entry.name for entry in some} for some in (tree.masks, tree.examples))
+    pictures = {entry.name for entry in tree.pictures}
+    for entry in tree.files:
+        name = entry.name
+        if name in used or name in left_out:
+            continue
+        if marked and entry.source in marked:
+            used[name] = "mask"
+        elif name.rpartition(".")[0] in records and name not in pictures:
+            used[name] = "part of a record"
+        elif name in masks:
+            left_out[name] = "a mask that matches no single picture, or is not its nearest"
+        elif name in examples:
+            left_out[name] = reading.unnamed
+        elif name in pictures:
+            left_out[name] = "a picture among signals"
+        else:
+            left_out[name] = _REASONS.get(entry.suffix, _UNKNOWN)
+
+
+def nothing_to_read(tree: Tree) -> SortalError:
+    """The refusal for data that no layout fits. It says what is there."""
+    entries: list[FileEntry] = [tree.given] if tree.given else tree.files
+    suffixes = Counter(entry.suffix for entry in entries)
+    shown = display_name(tree.path)
+    if not entries:
+        litter = len(tree.everything)
+        held = f"holds only {count(litter, 'hidden file or document', 'hidden files or documents')}"
+        return SortalError(f"{shown} {held if litter else 'is empty'}: no pictures or signals.")
+    reason = next(
+        (_REASONS[suffix] for suffix, _ in suffixes.most_common() if suffix in _REASONS), ""
+    )
+    remedy = (
+        f"{reason[0].upper()}{reason[1:]}."
+        if "supported" in reason or (reason and not tree.given and "archive" in reason)
+        else "Give a folder or an archive of pictures or signals, a table, or an .npz file."
+    )
+    if tree.given:
+        return SortalError(f"Cannot use {shown} as data. {remedy}")
+    found = [count(n, f"{suffix or 'other'} file") for suffix, n in suffixes.most_common(3)]
+    return SortalError(
+        f"{shown} has no pictures or signals that Sortal reads. It holds {listed(found)}, such as "
+        f"{entries[0].name}. {remedy}"
+    )

@@ -1,0 +1,59 @@
+"""A table with a signal in each row, or one such table for each part."""
+
+from itertools import islice
+from pathlib import Path
+
+from sortal.core.data.labels import part_named
+from sortal.core.data.layouts import Reading
+from sortal.core.data.listing import FileEntry
+from sortal.core.data.options import DataOptions
+from sortal.core.data.signal_tables import (
+    PEEK_ROWS,
+    SIGNAL_SUFFIXES,
+    holds_signals,
+    read_signal_tables,
+    tables_by_part,
+)
+from sortal.core.data.tables import rows_of
+from sortal.core.data.tree import LABELS_FILE, Tree
+from sortal.core.files import display_name
+
+_MOST_FILES = 11
+"""More are a signal each, whatever their names."""
+
+
+def read(tree: Tree, options: DataOptions) -> Reading | None:
+    texts = [entry for entry in tree.with_suffix(*SIGNAL_SUFFIXES) if entry.name != LABELS_FILE]
+    if not texts or options.kind == "picture" or options.path_column:
+        return None
+    if tree.given:
+        entries = _with_test_file(tree.path)
+    elif len(texts) > _MOST_FILES or (tree.examples and tree.examples[0] not in texts):
+        return None
+    else:
+        entries = tables_by_part(texts) or (texts if len(texts) == 1 else [])
+    if not entries or not (options.layout or _holds_signals(entries[0])):
+        return None
+    return Reading(
+        read_signal_tables(entries, tree.title, options),
+        {entry.name: "examples" for entry in entries},
+        unnamed="the signals are read from " + " and ".join(entry.name for entry in entries),
+        replaces=("folders",),
+    )
+
+
+def _holds_signals(entry: FileEntry) -> bool:
+    if entry.suffix == ".ts":
+        return True
+    return holds_signals(list(islice(rows_of(entry.source, entry.name), PEEK_ROWS)))
+
+
+def _with_test_file(path: Path) -> list[FileEntry]:
+    """X_TRAIN.ts brings X_TEST.ts along."""
+    twins = [path]
+    if part_named(path.stem) == "train":
+        words = {"train": "test", "Train": "Test", "TRAIN": "TEST"}
+        twins += [
+            path.with_name(path.name.replace(a, b)) for a, b in words.items() if a in path.name
+        ]
+    return [FileEntry((display_name(twin.name),), twin) for twin in twins if twin.is_file()]

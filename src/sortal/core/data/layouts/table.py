@@ -1,0 +1,88 @@
+"""Tables that name a file in each row: one for all, or one for each part or folder."""
+
+import json
+import re
+from itertools import islice
+
+from sortal.core.data.arrays import value_text
+from sortal.core.data.joining import read_together
+from sortal.core.data.layouts import Reading
+from sortal.core.data.listing import FileEntry
+from sortal.core.data.options import DataOptions
+from sortal.core.data.path_table import find_path_column, table_with_header
+from sortal.core.data.signal_tables import PEEK_ROWS, holds_signals
+from sortal.core.data.sources import read_bytes
+from sortal.core.data.tables import TABLE_SUFFIXES, Row, Table, decode, rows_of
+from sortal.core.data.tree import Tree
+from sortal.core.errors import SortalError
+
+_SUBMISSION = re.compile(r"submi(ssion|t)", re.IGNORECASE)
+_PREDICTIONS = {"path", "label", "familiar", "error"}
+
+
+def read(tree: Tree, options: DataOptions) -> Reading | None:
+    tables, left_out = [], {}
+    for entry in tree.indexes(*TABLE_SUFFIXES, ".jsonl", ".ndjson"):
+        if tree.given:
+            table = _given_table(entry, tree, options)
+        elif _SUBMISSION.search(entry.parts[-1]):
+            table, left_out[entry.name] = None, "it is a contest's form for answers"
+        else:
+            table = _found_table(entry, tree, options)
+            if table and set(table.header) >= _PREDICTIONS:
+                table, left_out[entry.name] = None, "it holds predictions"
+        if table:
+            tables.append((entry, table))
+    if not tables:
+        return None
+    return read_together(tables, tree, options, left_out, replaces=("signal-rows",))
+
+
+def _given_table(entry: FileEntry, tree: Tree, options: DataOptions) -> Table | None:
+    if entry.suffix in TABLE_SUFFIXES and not (options.path_column or options.kind == "picture"):
+        peeked = list(islice(rows_of(entry.source, entry.name), PEEK_ROWS))
+        if holds_signals(peeked) and not _names_examples(peeked, entry, tree, options):
+            return None
+    return _table(entry, tree, options)
+
+
+def _found_table(entry: FileEntry, tree: Tree, options: DataOptions) -> Table | None:
+    """A table that is about something else may be in any state; one about the files may not."""
+    rows: list[Row] = []
+    try:
+        if entry.suffix not in TABLE_SUFFIXES:
+            table = _json_lines(entry)
+            rows = [(0, table.header), *table.rows]
+        else:
+            rows.extend(islice(rows_of(entry.source, entry.name), PEEK_ROWS))
+            if not holds_signals(rows):
+                rows.clear()
+                rows.extend(rows_of(entry.source, entry.name))
+    except SortalError:
+        pass
+    return _table(entry, tree, options) if _names_examples(rows, entry, tree, options) else None
+
+
+def _names_examples(rows: list[Row], entry: FileEntry, tree: Tree, options: DataOptions) -> bool:
+    return find_path_column(rows, tree.locator, entry.parts[:-1], options) is not None
+
+
+def _table(entry: FileEntry, tree: Tree, options: DataOptions) -> Table:
+    if entry.suffix not in TABLE_SUFFIXES:
+        return _json_lines(entry)
+    return table_with_header(entry, tree.locator, options)
+
+
+def _json_lines(entry: FileEntry) -> Table:
+    records, (text, encoding) = [], decode(read_bytes(entry.source), entry.name)
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                records.append((number, dict(json.loads(line))))
+        except (ValueError, TypeError, RecursionError) as error:
+            raise SortalError(f"{entry.name}, line {number} is not a JSON object.") from error
+    if not records:
+        raise SortalError(f"{entry.name} is empty.")
+    header = list(dict.fromkeys(key for _, record in records for key in record))
+    rows = [(n, [value_text(record.get(key)) for key in header]) for n, record in records]
+    return Table(entry.name, header, rows, encoding)

@@ -1,0 +1,51 @@
+"""The table that `sortal label` writes. It wins for the files that it names."""
+
+from dataclasses import replace
+
+from sortal.core.data.joining import joined
+from sortal.core.data.labels import merge_spellings
+from sortal.core.data.layouts import Reading
+from sortal.core.data.listing import FileEntry
+from sortal.core.data.options import DataOptions
+from sortal.core.data.path_table import read_path_table, table_with_header
+from sortal.core.data.tree import Tree
+
+
+def with_own_labels(
+    reading: Reading | None, entry: FileEntry, tree: Tree, options: DataOptions
+) -> Reading:
+    """Other files keep the label that `reading` gave them."""
+    if reading and reading.dataset.tables:  # The flags are about the user's table.
+        options = replace(options, path_column=None, label_column=None, split_column=None)
+    table = table_with_header(entry, tree.locator, options)
+    own = joined([read_path_table(table, tree.locator, options)], tree.title)
+    unnamed = f"not named in {entry.name}"
+    if reading is None:
+        return Reading(own, {entry.name: "labels"}, unnamed=unnamed)
+
+    given, named = reading.dataset, set(own.names)
+    before = {one.name: one for one in given.examples}
+    examples = [
+        replace(one, part=one.part or old.part, columns={**old.columns, **one.columns})
+        if (old := before.get(one.name))
+        else one
+        for one in own.examples
+    ]
+    # Labelling starts from the given labels. If none of them is left, they were set aside.
+    kept = {name.casefold() for name in own.classes} & {name.casefold() for name in given.classes}
+    others = [one for one in given.examples if one.labels and one.name not in named]
+    if own.classes[1:] and not kept:
+        others = []
+    dataset = replace(
+        given,
+        examples=examples + others,
+        layout=f"{entry.name}, and for other files {given.layout}" if others else own.layout,
+        group_columns=tuple(dict.fromkeys([*given.group_columns, *own.group_columns])),
+        tables=(*own.tables, *given.tables),
+    )
+    return replace(
+        reading,
+        dataset=merge_spellings(dataset, siblings_differ=False) if others else dataset,
+        used={**reading.used, entry.name: "labels"},
+        unnamed=unnamed,
+    )
