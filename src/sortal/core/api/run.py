@@ -18,6 +18,7 @@ from sortal.core.report.run_report import RunReport
 from sortal.core.report.summary import audit_lines, score_lines
 from sortal.core.report.text_tables import TextTable
 from sortal.core.runs.folder import RunFolder
+from sortal.core.runs.learnt import LEARNT_FILE
 from sortal.core.runs.mistakes import worst_mistakes
 from sortal.core.runs.outputs import metrics_json, run_tables
 from sortal.core.runs.records import RunRecord
@@ -71,6 +72,8 @@ def finish_run(
     if model is not None:
         with writing_to(folder.path):
             (folder.draft / MODEL_FILE).write_bytes(model)
+            if record.learnt is not None:
+                record.learnt.save(folder.draft / LEARNT_FILE)
         mistakes = worst_mistakes(record, folder.draft / MODEL_FILE if pictures else None)
     report = RunReport(record, tables, pictures=pictures)
     return publish(
@@ -90,7 +93,7 @@ def _summary(record: RunRecord) -> list[str]:
     def indented(block: list[str]) -> list[str]:
         return block[:1] + [f"  {line}" for line in block[1:]]
 
-    if record.scored is None:
+    if record.answered is None:
         return indented(audit_lines(record)) + record.notes
     return indented(score_lines(record) + record.notes) + indented(audit_lines(record))
 

@@ -20,8 +20,9 @@ from sortal.core.methods.neural import NetworkMethod
 from sortal.core.methods.registry import DEFAULT_METHODS, METHODS, choose_method, entry_for
 from sortal.core.model.model import Model
 from sortal.core.runs.classifier import Screening
+from sortal.core.runs.evaluating import evaluate_job
 from sortal.core.runs.folder import open_run_folder
-from sortal.core.runs.jobs import evaluate_job, train_job
+from sortal.core.runs.jobs import train_job
 from sortal.core.settings import describe_settings
 
 DEFAULT_RECALL = 0.95
@@ -114,6 +115,8 @@ def evaluate(
     **options: Any,
 ) -> Run:
     """Score a model on labelled data: on its test part if it has one, else on all of it.
+
+    Examples that the model learnt, and their copies, are left out of the score.
 
     A gallery is scored on pictures of enrolled people and of strangers.
     """

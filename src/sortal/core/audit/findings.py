@@ -28,6 +28,10 @@ ADVICE = {
         "Near copies",
         "Resized, turned, cropped or recoloured. Each set stays on one side of every split made.",
     ),
+    "overlap": (
+        "Overlapping signals",
+        "They were cut from one recording, which stays on one side of every split made.",
+    ),
     "look_alikes": (
         "Chains of look-alikes",
         "If they share a site, a session or a subject, name that with --group.",

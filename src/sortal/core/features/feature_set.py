@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,9 @@ from typing import Any
 import numpy as np
 
 from sortal.core.data.dataset import Dataset, Example
-from sortal.core.errors import SortalError
+from sortal.core.data.sources import digest, read_content
+from sortal.core.errors import SortalError, UnreadableError
+from sortal.version import __version__
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,16 @@ class FeatureSet:
         examples = self.dataset.examples
         marks = sorted(self.infos[r].digest + repr(examples[r].labels).encode() for r in rows)
         return hashlib.sha256(b"".join(marks)).hexdigest()[:16]
+
+    @cached_property
+    def resume_key(self) -> str:
+        """Equal only where earlier work still holds: the same rows, masks and Sortal."""
+        key = hashlib.sha256(repr((__version__, self.dataset.cutting)).encode())
+        for info, example in zip(self.infos, self.dataset.examples, strict=True):
+            key.update(info.digest + repr(example.labels).encode())
+            with suppress(UnreadableError):  # Whoever needs the mask says so.
+                key.update(b"" if example.mask is None else digest(read_content(example.mask)))
+        return key.hexdigest()
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:

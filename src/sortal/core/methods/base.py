@@ -72,7 +72,7 @@ class Learner(ABC):
     def fit(self, subset: Subset) -> Fit: ...
 
     def fit_to_ship(self, subset: Subset) -> Fit:
-        """The fit that becomes the model file, which may be worth more work than each fold's."""
+        """The one fit of a run that both is scored and ships, which may be worth more work."""
         return self.fit(subset)
 
 

@@ -124,13 +124,10 @@ class PictureBlender(Blender):
             frozen.notes = ("Fine-tuning might lower the error further; it needs the torch extra.",)
             return frozen
         try:
-            best = blend(frozen, {"DINOv2-S, fine-tuned": self._fine_tuned(subset)}, subset, (0.5,))
+            return blend(frozen, {"DINOv2-S, fine-tuned": self._fine_tuned(subset)}, subset, (0.5,))
         except OutOfTime:
             frozen.notes = ("The budget left no time for fine-tuning.",)
             return frozen
-        if len(subset.rows) == len(self.feature_set.dataset) and best is not frozen:
-            best.notes = ("The model file also has a fine-tuned part, which the score leaves out.",)
-        return best
 
     def _fine_tuned(self, subset: Subset) -> Fit:
         workspace = replace(self._workspace, deadline=self._workspace.deadline - _SECONDS_TO_EXPORT)

@@ -56,8 +56,10 @@ def score_tables(scored: Scored) -> list[TextTable]:
 def write_data_exports(
     folder: Path, dataset: Dataset, groups: Sequence[str], scored: Scored, embeddings: np.ndarray
 ) -> None:
-    """folds.csv, where a row that is never scored has the fold 'train'; and embeddings.npz."""
+    """embeddings.npz, and folds.csv, where a row that is not scored is 'train' or 'leaked'."""
     folds = dict(zip(scored.rows.tolist(), scored.folds.tolist(), strict=True))
+    leaked = (scored.as_given or scored).rows.tolist()
+    folds = dict.fromkeys(leaked, "leaked") | folds
     trained = set(dataset.parts[scored.rows]) if dataset.scored_part in folds.values() else set()
     rows = (
         [

@@ -17,7 +17,7 @@ def score_lines(record: RunRecord) -> list[str]:
     """The headline, then what a reader needs to judge it."""
     scored = record.scored
     if scored is None:
-        return []
+        return _without_clean_rows(record)
     overall = scored.metrics.overall
     balanced = overall["balanced_accuracy"].value
     lines = [*_headline(record, scored)]
@@ -54,22 +54,28 @@ def score_lines(record: RunRecord) -> list[str]:
     return lines
 
 
+def _without_clean_rows(record: RunRecord) -> list[str]:
+    if record.as_given is None:
+        return []
+    kind = record.feature_set.dataset.kind
+    remedy = "Use --split groups" if record.command == "train" else f"Give it new {kind}s"
+    return [
+        "No honest score",
+        f"The model has learnt every one of these {count(len(record.as_given.rows), kind)}, or a "
+        f"copy, or its subject. {remedy} for a score that says how it does on new ones.",
+        f"As given, it gets {record.as_given.right.mean():.1%} of them right, which flatters it.",
+    ]
+
+
 def _headline(record: RunRecord, scored: Scored) -> Iterator[str]:
-    accuracy, clean = scored.metrics.overall["accuracy"], record.without_leaks
-    how = f"Measured {'by' if record.cross_validated else 'on'} {record.protocol}."
-    leaked = 0 if record.leaks is None else int(record.leaks.sum())
-    seen = f"{count(leaked, record.feature_set.dataset.kind)} with a copy or subject in training"
-    if clean is not None and accuracy.value - clean.value >= _NOTABLE_CHANGE:
-        yield f"Accuracy {clean}"
-        yield how
-        yield f"That leaves out {seen}; with them, the given split claims {accuracy.value:.1%}."
-        return
+    accuracy = scored.metrics.overall["accuracy"]
     yield f"Accuracy {accuracy}"
-    yield how
-    if clean is not None:
-        yield f"Without the {seen}, it is {clean.value:.1%}."
-    elif leaked:
-        yield f"The score is leaky: it is of {seen}. Use --split groups for an honest one."
+    yield f"Measured {'by' if record.cross_validated else 'on'} {record.protocol}."
+    if given := scored.as_given:
+        size = count(
+            len(given.rows) - len(scored.rows), f"leaked {record.feature_set.dataset.kind}"
+        )
+        yield f"With the {size}, the split as given would claim {given.right.mean():.1%}."
     if record.random_split and record.random_split.value - accuracy.value >= _NOTABLE_CHANGE:
         yield (
             f"A random split would have claimed {record.random_split.value:.1%}, "
@@ -81,7 +87,7 @@ def _weakest_class(scored: Scored) -> Iterator[str]:
     recalls = [estimate.value for estimate in scored.metrics.per_class["recall"]]
     weakest = int(np.nanargmin(recalls))
     if recalls[weakest] == 1:
-        yield "There is no weakest class: every scored example of each was found."
+        yield "Every scored example of each learnt class was found."
         return
     support = scored.metrics.support[weakest]
     line = f"Weakest class: {scored.classes[weakest]}, "

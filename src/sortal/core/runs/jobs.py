@@ -1,4 +1,4 @@
-"""Train, evaluate and audit, from a Dataset to a RunRecord."""
+"""Train and audit, from a Dataset to a RunRecord."""
 
 import platform
 from collections import defaultdict
@@ -14,27 +14,24 @@ from sortal.core.audit.findings import Finding
 from sortal.core.audit.subjects import require_column, values_of
 from sortal.core.audit.wrong_labels import find_wrong_labels
 from sortal.core.data.dataset import Dataset, natural_order
-from sortal.core.data.labels import require_classes, respell
+from sortal.core.data.labels import require_classes
 from sortal.core.data.options import DataOptions
 from sortal.core.data.sources import Unavailable
-from sortal.core.errors import SortalError, count, some
+from sortal.core.errors import SortalError, count
 from sortal.core.features.feature_set import FeatureSet
 from sortal.core.methods.base import Fit, Learner, Method, Workspace
 from sortal.core.methods.registry import choose_method
-from sortal.core.model.model import Model
-from sortal.core.runs.classifier import Answers, Screening, fit_classifier, model_file
-from sortal.core.runs.model_outputs import extract_with_model
+from sortal.core.runs.classifier import Screening, fit_classifier, model_file
+from sortal.core.runs.learnt import Learnt, narrowed
+from sortal.core.runs.notes import class_notes, unseen_answers
 from sortal.core.runs.plan import Plan, make_plan, random_twin
 from sortal.core.runs.protocol import learning_curve, score_plan
 from sortal.core.runs.records import RunRecord, Scored
 from sortal.core.scoring.calibration import calibrate
-from sortal.core.scoring.intervals import Estimate
-from sortal.core.scoring.metrics import share_of
-from sortal.core.scoring.pixels import PIXEL_METRICS
 from sortal.core.scoring.splits import Subset
 from sortal.core.scoring.targets import target_type_of
 from sortal.core.settings import settings_of
-from sortal.core.workers import blas_threads
+from sortal.core.workers import batches, blas_threads
 from sortal.version import __version__
 
 
@@ -73,13 +70,14 @@ def train_learner(
             if settled
             else make_plan(feature_set.dataset, audit, options, costly=learner.costly)
         )
-        outcome = score_plan(learner, plan, screening)
-        scored, shipped = outcome.scored, outcome.last
+        outcome = score_plan(learner, plan.with_leaks, screening)
+        scored, shipped = outcome.scored.clean(plan.clean_rows), outcome.last
         if plan.refits:
-            shipped = fit_classifier(learner, plan.subset, plan.classes, screening, ships=True)
+            shipped = fit_classifier(learner, plan.subset, plan.classes, screening)
         twin = random_twin(feature_set.dataset, audit, options, plan)
         random_split = score_plan(learner, twin, screening).scored.accuracy() if twin else None
-        curve = [] if learner.costly else learning_curve(learner, plan, scored)
+        has_curve = len(scored.rows) and not learner.costly
+        curve = learning_curve(learner, plan, scored) if has_curve else []
 
     rows, probabilities = scored.rows, scored.answers.probabilities
     if not plan.refits:  # Training rows are judged by the scores that calibration used.
@@ -87,29 +85,30 @@ def train_learner(
         inner = shipped.calibration.probabilities(shipped.fit.held_out_scores)
         probabilities = np.r_[probabilities, inner]
     serialized, card = model_file(shipped, learner, name, plan.classes)
-    leaks = audit.leaks[scored.rows]
+    dataset, learnt_rows = feature_set.dataset, shipped.subset.rows
+    unseen = unseen_answers(dataset, plan.classes, shipped.answers)
+    embeddings = _embeddings(shipped.fit, feature_set) if learner.costly else None
+    embedded = shipped.fit.embeddings if embeddings is None else embeddings.__getitem__
+    learnt = [narrowed(embedded(np.array(some))) for some in batches(learnt_rows, 1024)]
     record = RunRecord(
         command="train",
         feature_set=feature_set,
         audit=audit,
-        notes=[
-            *feature_set.dataset.notes,
-            *_class_notes(feature_set.dataset, scored),
-            *shipped.fit.notes,
-        ],
+        notes=[*dataset.notes, *class_notes(dataset, scored, unseen), *shipped.fit.notes],
         provenance=provenance(feature_set, options)
         | {"settings": settings_of(method), "screening": screening and screening._asdict()},
         label_findings=_suspects(feature_set, plan.classes, plan.subset.take(rows), probabilities),
         protocol=plan.protocol,
         cross_validated=plan.refits,
-        scored=scored,
+        answered=scored,
+        unseen=unseen,
+        learnt=Learnt.of(feature_set, audit.subjects, learnt_rows, np.concatenate(learnt)),
         card=card,
         choices=shipped.fit.choices,
-        embeddings=_embeddings(shipped.fit, feature_set) if learner.costly else None,
+        embeddings=embeddings,
         history=shipped.fit.history,
-        leaks=leaks if plan.is_given and leaks.any() else None,
         random_split=random_split,
-        by=_positions(by, scored),
+        by=positions_by(by, scored),
         learning_curve=curve,
     )
     return record, serialized
@@ -119,69 +118,6 @@ def _embeddings(fit: Fit, feature_set: FeatureSet) -> np.ndarray | None:
     """For export, unless a network's last layer is so wide that they would fill memory."""
     rows = np.arange(len(feature_set.infos))
     return fit.embeddings(rows) if len(rows) * fit.embeddings(rows[:1]).size < 2**28 else None
-
-
-def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRecord:
-    card = model.card
-    if dataset.kind != card.input.kind:
-        raise SortalError(f"The model takes {card.input.kind}s, and the data has {dataset.kind}s.")
-    dataset = labelled_only(dataset, options)
-    part = dataset.scored_part if options.split == "auto" else ""
-    if part:
-        dataset = dataset.take(np.flatnonzero(dataset.parts == part))
-    known = {name.casefold(): name for name in card.classes}
-    strange = set(dataset.classes) - set(card.classes)
-    dataset = respell(dataset, {name: known.get(name.casefold(), name) for name in strange})
-    if not set(dataset.classes) & set(card.classes):
-        raise SortalError(
-            f"The data's labels ({some(dataset.classes)}) are not among the model's classes "
-            f"({some(card.classes)}). Give labelled data with the same class names."
-        )
-
-    feature_set, outputs = extract_with_model(model, dataset)
-    probabilities, familiarity = outputs["probabilities"], outputs["familiarity"]
-    with blas_threads():
-        audit = run_checks(feature_set, options.groups)
-    targets = feature_set.dataset.targets(card.classes)
-    rows = np.flatnonzero(targets.any(axis=1))
-    if not len(rows):
-        raise SortalError("No example of the model's classes could be read. Check the files.")
-    chosen, confidence = card.decide(probabilities[rows])
-    familiar, accepted = (
-        familiarity[rows] >= card.familiar_from,
-        confidence >= (card.accept_from or 2),
-    )
-    answers = Answers(probabilities[rows], chosen, confidence, familiar, accepted)
-    folds = np.full(len(rows), part or "all")
-    scored = Scored(
-        card.classes, card.target_type, rows, folds, targets[rows], audit.groups[rows], answers
-    )
-
-    facts = provenance(feature_set, options)
-    size = count(len(rows), dataset.kind)
-    protocol = f"the given {part} split of {size}" if part else f"all {size} given"
-    if facts["fingerprint"] == card.training["fingerprint"]:
-        protocol += (
-            ". They are the model's own training data, so the score is leaky and far too high"
-        )
-    return RunRecord(
-        command="evaluate",
-        feature_set=feature_set,
-        audit=audit,
-        notes=[*dataset.notes, *_class_notes(feature_set.dataset, scored)],
-        provenance=facts,
-        protocol=protocol,
-        scored=scored,
-        card=card,
-        by=_positions(values_of(feature_set, options.by, "--by") if options.by else None, scored),
-        pixels=_mean_pixel_scores(outputs["pixels"], audit.groups),
-    )
-
-
-def _mean_pixel_scores(scores: np.ndarray, groups: np.ndarray) -> dict[str, Estimate]:
-    masked = ~np.isnan(scores[:, 0])
-    named = zip(PIXEL_METRICS, scores[masked].T, strict=True)
-    return {name: share_of(values, groups[masked]) for name, values in named if masked.any()}
 
 
 def audit_job(dataset: Dataset, options: DataOptions, workspace: Workspace) -> RunRecord:
@@ -245,24 +181,7 @@ def _suspects(
     )
 
 
-def _class_notes(dataset: Dataset, scored: Scored) -> list[str]:
-    notes = []
-    tested = scored.metrics.support > 0
-    if untested := [name for name, seen in zip(scored.classes, tested, strict=True) if not seen]:
-        notes.append(
-            f"Untested, so not in the score: {some(untested)}. "
-            "A class needs independent examples both to learn from and to score."
-        )
-    if unseen := natural_order(set(dataset.classes) - set(scored.classes)):
-        size = sum(not set(one.labels) - set(unseen) for one in dataset.examples)
-        notes.append(
-            f"Unseen in training: {some(unseen)}. The model cannot answer that, "
-            f"and the score leaves out {count(size, dataset.kind)}."
-        )
-    return notes
-
-
-def _positions(values: list[str] | None, scored: Scored) -> dict[str, np.ndarray]:
+def positions_by(values: list[str] | None, scored: Scored) -> dict[str, np.ndarray]:
     places = defaultdict(list)
     for place, row in enumerate(scored.rows if values else ()):
         places[(values or [])[row] or "(blank)"].append(place)

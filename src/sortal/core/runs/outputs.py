@@ -1,12 +1,16 @@
 """A record as metrics.json, predictions.csv and findings.csv."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict
 from itertools import chain
 from typing import Any
+
+import numpy as np
 
 from sortal.core.audit import findings
 from sortal.core.runs.records import RunRecord, Scored
 
+PREDICTION_COLUMNS = ("path", "truth", "label", "confidence", "group", "fold")
 _MOST_PROBABILITY_COLUMNS = 100
 
 
@@ -14,31 +18,29 @@ def run_tables(record: RunRecord) -> dict[str, Iterable[Sequence[Any]]]:
     """By file name, the header and then the rows."""
     rows = (finding.as_row() for found in record.findings.values() for finding in found)
     tables: dict[str, Iterable[Sequence[Any]]] = {"findings.csv": chain([findings.COLUMNS], rows)}
-    if record.scored is not None:
-        tables["predictions.csv"] = _prediction_table(record, record.scored)
+    if record.answered is not None:
+        tables["predictions.csv"] = _prediction_table(record, record.answered)
     return tables
 
 
 def metrics_json(record: RunRecord) -> dict[str, Any]:
-    scored, card = record.scored, record.card
-    if scored is None or card is None:
+    answered, card = record.answered, record.card
+    if answered is None or card is None:
         return {}
     metrics: dict[str, Any] = {
         "method": card.method,
         "protocol": record.protocol,
-        "scored": len(scored.rows),
-        "classes": scored.classes,
-        **scored.metrics.to_json(scored.classes),
+        "scored": len(answered.rows),
+        "classes": answered.classes,
+        **(_figures(record.scored) if record.scored else {}),
         **{name: estimate.to_json() for name, estimate in record.pixels.items()},
-        "calibration_error": round(scored.calibration_error, 6),
-        "unfamiliar_share": float(1 - scored.answers.familiar.mean()),
         "thresholds": card.thresholds,
     }
-    if scored.unchecked is not None:
-        share, accuracy = scored.unchecked
-        metrics["accepted_unchecked"] = {"share": share, "accuracy": accuracy.to_json()}
-    if record.without_leaks is not None:
-        metrics["accuracy_without_leaks"] = record.without_leaks.to_json()
+    if record.as_given is not None:
+        metrics["leaked"] = len(record.as_given.rows) - len(answered.rows)
+        metrics["as_given"] = _figures(record.as_given)
+    if record.unseen is not None:
+        metrics["unseen"] = asdict(record.unseen)
     if record.random_split is not None:
         metrics["accuracy_under_random_split"] = record.random_split.to_json()
     if record.by:
@@ -59,24 +61,38 @@ def metrics_json(record: RunRecord) -> dict[str, Any]:
     }
 
 
+def _figures(scored: Scored) -> dict[str, Any]:
+    figures = {
+        "scored": len(scored.rows),
+        **scored.metrics.to_json(scored.classes),
+        "calibration_error": round(scored.calibration_error, 6),
+        "unfamiliar_share": float(1 - scored.answers.familiar.mean()),
+    }
+    if scored.unchecked is not None:
+        share, accuracy = scored.unchecked
+        figures["accepted_unchecked"] = {"share": share, "accuracy": accuracy.to_json()}
+    return figures
+
+
 def _prediction_table(record: RunRecord, scored: Scored) -> Iterator[list[Any]]:
     """The header, then the rows."""
-    answers = scored.answers
+    answers = (scored.as_given or scored).answers
     shown = scored.classes if len(scored.classes) <= _MOST_PROBABILITY_COLUMNS else []
-    header = ["path", "truth", "label", "confidence", "group", "fold", "familiar"]
-    yield header + [f"p_{name}" for name in shown]
+    yield [*PREDICTION_COLUMNS, "familiar", *(f"p_{name}" for name in shown), "leaked"]
     rows = prediction_rows(record.feature_set.dataset.names, record.audit.group_names, scored)
-    for place, row in enumerate(rows):
-        yield [
-            *row,
-            bool(answers.familiar[place]),
-            *answers.probabilities[place, : len(shown)].tolist(),
-        ]
+    for place, (*row, leaked) in enumerate(rows):
+        chances = answers.probabilities[place, : len(shown)].tolist()
+        yield [*row, bool(answers.familiar[place]), *chances, leaked]
 
 
-def prediction_rows(names: list[str], groups: list[str], scored: Scored) -> Iterator[list[Any]]:
-    """Path, truth, label, confidence, group and fold."""
+def prediction_rows(names: list[str], groups: list[str], clean: Scored) -> Iterator[list[Any]]:
+    """For every answered row, `PREDICTION_COLUMNS` and whether it leaked."""
+    scored = clean.as_given or clean
+    is_clean = np.isin(scored.rows, clean.rows)
     for place, row in enumerate(scored.rows):
         labels = scored.label(scored.truth[place]), scored.label(scored.answers.chosen[place])
-        confidence = round(float(scored.answers.confidence[place]), 7)
-        yield [names[row], *labels, confidence, groups[row], str(scored.folds[place])]
+        confidence, fold = (
+            round(float(scored.answers.confidence[place]), 7),
+            str(scored.folds[place]),
+        )
+        yield [names[row], *labels, confidence, groups[row], fold, not is_clean[place]]

@@ -16,6 +16,9 @@ class Fold(NamedTuple):
     name: str
     train: np.ndarray
     scored: np.ndarray
+    """The clean rows: the one place that decides what any figure rests on."""
+    leaked: np.ndarray
+    """Held out too, but with a copy, a subject or a stretch in training."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,19 @@ class Plan:
     folds: list[Fold]
     protocol: str
     is_given: bool = False
+
+    @property
+    def with_leaks(self) -> "Plan":
+        """This plan as given, for the figures that stand apart from the score."""
+        folds = [
+            one._replace(scored=np.union1d(one.scored, one.leaked), leaked=one.leaked[:0])
+            for one in self.folds
+        ]
+        return replace(self, folds=folds)
+
+    @property
+    def clean_rows(self) -> np.ndarray:
+        return np.concatenate([fold.scored for fold in self.folds])
 
     @property
     def refits(self) -> bool:
@@ -44,7 +60,8 @@ def make_plan(dataset: Dataset, audit: Audit, options: DataOptions, *, costly: b
         raise SortalError(_why_no_split(dataset, audit, is_random))
 
     numbers = subset.folds(options.folds)
-    folds = [_fold(str(n + 1), subset, numbers == n) for n in range(numbers.max() + 1)]
+    borders = audit.borders & (not is_random)
+    folds = [_fold(str(n + 1), subset, numbers == n, borders) for n in range(numbers.max() + 1)]
     folds = [fold for fold in folds if len(fold.scored)]
     if not folds:
         raise SortalError(_why_no_split(dataset, audit, is_random))
@@ -68,19 +85,23 @@ def inner_plan(plan: Plan, folds: int) -> Plan:
     subset = plan.subset.take(outer.train)
     numbers = subset.folds(folds)
     inner = [
-        _fold(str(number + 1), subset, numbers == number) for number in range(numbers.max() + 1)
+        _fold(str(number + 1), subset, numbers == number, False)
+        for number in range(numbers.max() + 1)
     ]
-    kept = [Fold(name, subset.rows[a], subset.rows[b]) for name, a, b in inner if len(b)]
+    kept = [fold for fold in inner if len(fold.scored)]
     if not kept:
         raise SortalError("The training part has too few independent examples to cross-validate.")
     return replace(plan, folds=kept)
 
 
-def _fold(name: str, subset: Subset, held_out: np.ndarray) -> Fold:
+def _fold(name: str, subset: Subset, held_out: np.ndarray, leaks: np.ndarray | bool) -> Fold:
     """Rows of a class that training lacks say nothing of the model, and are not scored."""
     learnt = subset.targets[~held_out].any(axis=0)
     scored = held_out & subset.targets[:, learnt].any(axis=1)
-    return Fold(name, np.flatnonzero(~held_out), np.flatnonzero(scored))
+    return Fold(
+        name,
+        *(subset.rows[marks] for marks in (~held_out, scored & ~np.asarray(leaks), scored & leaks)),
+    )
 
 
 def _given_plan(dataset: Dataset, audit: Audit, options: DataOptions) -> Plan:
@@ -92,15 +113,27 @@ def _given_plan(dataset: Dataset, audit: Audit, options: DataOptions) -> Plan:
             f"The training part has a single class, {classes[0]!r}. Add examples of another."
         )
     subset = Subset.of(dataset, classes, audit.groups, options.seed)
-    fold = _fold(part, subset, held_out)
-    if not len(fold.scored):
+    fold = _fold(part, subset, held_out, audit.leaks)
+    if not len(fold.scored) + len(fold.leaked):
         raise SortalError(
             f"No class in the {part} part is among those in training ({some(classes)}). "
             "Give the classes the same names in both."
         )
-    size = count(len(fold.scored), dataset.kind)
-    protocol = f"the given {part} split of {size}, which had no part in training or in any choice"
+    protocol = given_protocol(
+        f"the given {part} split", dataset.kind, len(fold.scored), len(fold.leaked)
+    )
     return Plan(classes, subset, [fold], protocol, is_given=True)
+
+
+def given_protocol(source: str, kind: str, clean: int, leaked: int) -> str:
+    if not leaked:
+        return f"{source} of {count(clean, kind)}, which had no part in training or in any choice"
+    if not clean:
+        return f"none, since {source} is leaky: all {leaked:,} have a copy or subject in training"
+    return (
+        f"{count(clean, kind)} of {source}, leaving out {leaked:,} that "
+        f"{'has' if leaked == 1 else 'have'} a copy or subject in training"
+    )
 
 
 def _why_no_split(dataset: Dataset, audit: Audit, is_random: bool) -> str:

@@ -13,6 +13,7 @@ from sortal.core.data.dataset import LABEL_SEPARATOR
 from sortal.core.features.feature_set import FeatureSet
 from sortal.core.model.card import Card
 from sortal.core.runs.classifier import Answers
+from sortal.core.runs.learnt import Learnt
 from sortal.core.scoring.curves import Coverage, coverage, reliability
 from sortal.core.scoring.intervals import Estimate
 from sortal.core.scoring.metrics import Metrics, measure, share_of
@@ -30,6 +31,8 @@ class Scored:
     truth: np.ndarray
     groups: np.ndarray
     answers: Answers
+    as_given: "Scored | None" = None
+    """With the leaked rows too, if there are any."""
 
     @cached_property
     def right(self) -> np.ndarray:
@@ -55,8 +58,23 @@ class Scored:
         arrays = {name: getattr(self, name)[kept] for name in ("rows", "folds", "truth", "groups")}
         return replace(self, **arrays, answers=Answers(*(column[kept] for column in self.answers)))
 
+    def clean(self, rows: np.ndarray) -> "Scored":
+        """Those of these rows alone. Any others stay in `as_given`."""
+        kept = np.isin(self.rows, rows)
+        return self if kept.all() else replace(self.take(kept), as_given=self)
+
     def label(self, marks: np.ndarray) -> str:
         return LABEL_SEPARATOR.join(self.classes[index] for index in np.flatnonzero(marks))
+
+
+@dataclass(frozen=True)
+class Unseen:
+    """What the model answers for held-out examples of classes that it never learnt."""
+
+    classes: list[str]
+    called: dict[str, int]
+    """The commonest answer first."""
+    unfamiliar: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,14 +90,16 @@ class RunRecord:
     label_findings: list[Finding] = field(default_factory=list)
     protocol: str = ""
     cross_validated: bool = False
-    scored: Scored | None = None
+    answered: Scored | None = None
+    """It has no rows of its own where all of them leak."""
+    unseen: Unseen | None = None
+    learnt: Learnt | None = None
     card: Card | None = None
     choices: dict[str, Any] = field(default_factory=dict)
     embeddings: np.ndarray | None = None
     """The model's, for every row, where they are not the feature set's."""
     history: Sequence[dict[str, float]] = ()
-    leaks: np.ndarray | None = None
-    """Marks the scored rows whose copy or subject was in training."""
+
     random_split: Estimate | None = None
     by: dict[str, np.ndarray] = field(default_factory=dict)
     """For each value of the --by column, its positions among the scored rows."""
@@ -95,11 +115,14 @@ class RunRecord:
             found[finding.check].append(finding)
         return {check: findings for check, findings in found.items() if findings}
 
-    @cached_property
-    def without_leaks(self) -> Estimate | None:
-        if self.scored is None or self.leaks is None or self.leaks.all():
-            return None
-        return self.scored.accuracy(~self.leaks)
+    @property
+    def scored(self) -> Scored | None:
+        """The clean rows, on which every figure rests."""
+        return self.answered if self.answered and len(self.answered.rows) else None
+
+    @property
+    def as_given(self) -> Scored | None:
+        return self.answered and self.answered.as_given
 
     @cached_property
     def accuracy_by(self) -> dict[str, Estimate]:

@@ -10,7 +10,7 @@ import numpy as np
 from sortal.core.data.dataset import Dataset, Kind
 from sortal.core.errors import SortalError
 from sortal.core.methods.registry import choose_method, entry_for
-from sortal.core.runs.plan import Plan
+from sortal.core.runs.plan import Plan, make_plan
 from sortal.core.scoring.paired import LEVEL, Difference, holm_correction
 from sortal.core.scoring.splits import sample_rows
 from sortal.core.settings import settings_of
@@ -28,6 +28,7 @@ _CORE_MILLISECONDS = {
 """Roughly, for one example in one epoch."""
 _READING_MILLISECONDS = {"hybrid": 450, "bayar-resnet": 100}
 _START_SECONDS = 10
+_AS_GIVEN = "the given split, with its leaks"
 
 
 @dataclass(frozen=True)
@@ -116,19 +117,18 @@ class Reproduction:
         """Under the paper's protocol, and leak-proof. Where they are the same, one run serves."""
         folds, is_given = self.declaration.folds, bool(study.dataset.scored_part)
         if is_given and study.options.split == "auto":
-            plan = study.plan()
-            theirs = self._compare(study, plan)
-            leaks = study.audit.leaks[plan.folds[0].scored]
-            if leaks.all() or not leaks.any():
-                return theirs, self._compare(
-                    study, study.plan(holdout=True, folds=folds, split="groups")
-                ) if leaks.any() else theirs
-            clean = [
-                replace(one, runs=[run.take(~leaks) for run in one.runs]) for one in theirs.results
+            plan = study.plan(holdout=True, folds=folds)
+            honest = self._compare(study, plan)
+            if not plan.is_given:  # All of the given split leaks.
+                given = make_plan(study.dataset, study.audit, study.options, costly=True)
+                return self._compare(study, replace(given.with_leaks, protocol=_AS_GIVEN)), honest
+            if not len(plan.folds[0].leaked):
+                return honest, honest
+            results = [
+                replace(one, runs=[run.as_given or run for run in one.runs])
+                for one in honest.results
             ]
-            return theirs, Comparison(
-                clean, f"the same, less {leaks.sum():,} with a copy or subject in training"
-            )
+            return Comparison(results, _AS_GIVEN), honest
         honest = self._compare(study, study.plan(holdout=True, folds=folds, split="groups"))
         if np.bincount(study.audit.groups).max() == 1:
             return honest, honest

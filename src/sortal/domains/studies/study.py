@@ -1,7 +1,5 @@
 """The data, audit and folds that every method in a study shares; and running methods on them."""
 
-import hashlib
-import time
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -46,7 +44,6 @@ class MethodResult:
     runs: list[Scored]
     outcomes: list[TrialResult]
     candidate: Candidate | None = None
-    preparing_seconds: float = 0
 
     @property
     def error(self) -> str | None:
@@ -61,21 +58,13 @@ class Study:
         require_classes(dataset)
         self.options, self.workspace = options, Workspace(weights)
         self.default = self.candidate(None, {}, kind=dataset.kind)
-        started = time.perf_counter()
         learner = self.default.method.prepare(dataset, self.workspace)
         self.feature_set, self.dataset = learner.feature_set, learner.feature_set.dataset
-        self._preparing = {self.default.title: time.perf_counter() - started}
+
         require_classes(self.dataset)
         with blas_threads():
             self.audit = run_checks(self.feature_set, options.groups)
         self._store = TrialStore(folder / "trials")
-        marks = (
-            info.digest + repr(one.labels).encode()
-            for info, one in zip(self.feature_set.infos, self.dataset.examples, strict=True)
-        )
-        self._fingerprint = hashlib.sha256(
-            b"".join(marks) + repr(self.dataset.cutting).encode()
-        ).hexdigest()
 
     def candidate(
         self, method: Any, settings: Mapping[str, Any], title: str = "", kind: Any = None
@@ -85,13 +74,18 @@ class Study:
 
     def plan(self, *, holdout: bool = False, **changes: Any) -> Plan:
         """With `holdout`, one fold is scored rather than all."""
-        return make_plan(self.dataset, self.audit, replace(self.options, **changes), costly=holdout)
+        options = replace(self.options, **changes)
+        plan = make_plan(self.dataset, self.audit, options, costly=holdout)
+        if len(plan.clean_rows):
+            return plan
+        plan = make_plan(self.dataset, self.audit, replace(options, split="groups"), costly=holdout)
+        return replace(plan, protocol=f"{plan.protocol} (all of the given split leaks)")
 
     def run(
         self, candidates: Sequence[Candidate], plan: Plan, seeds: int = 1, *, weigh: bool = False
     ) -> list[MethodResult]:
         """Only a stochastic method is run for each seed. With `weigh`, models' sizes are taken."""
-        trials = [list(self._trials(one, plan, seeds, weigh)) for one in candidates]
+        trials = [list(self._trials(one, plan.with_leaks, seeds, weigh)) for one in candidates]
         outcomes = {
             key: found for own in trials for key, _ in own if (found := self._store.load(key))
         }
@@ -129,10 +123,9 @@ class Study:
                 subset = replace(plan.subset.take(fold.train), seed=plan.subset.seed + seed)
                 weighs = weigh and seed == place == 0
                 trial = Trial(subset, fold.scored, plan.classes, weighs, ships=not plan.refits)
-                yield trial.key(method, self._fingerprint), trial
+                yield trial.key(method, self.feature_set.resume_key), trial
 
     def _worker(self, candidate: Candidate) -> Callable[[Trial], TrialResult] | TrialResult:
-        started = time.perf_counter()
         try:
             learner = candidate.method.prepare(self.dataset, self.workspace)
             if learner.feature_set.unreadable:
@@ -140,7 +133,7 @@ class Study:
                 raise SortalError(f"It cannot read {example.name}: {cause}.")
         except Exception as error:  # One method's failure must not end the study.
             return failure(error)
-        self._preparing.setdefault(candidate.title, time.perf_counter() - started)
+
         return partial(run_trial, learner)
 
     def _result(
@@ -148,13 +141,14 @@ class Study:
     ) -> MethodResult:
         answers = [one.answers for one in outcomes if one.answers is not None]
         runs = (
-            [join_answers(plan, own) for own in batches(answers, len(plan.folds))]
+            [
+                join_answers(plan.with_leaks, own).clean(plan.clean_rows)
+                for own in batches(answers, len(plan.folds))
+            ]
             if len(answers) == len(outcomes)
             else []
         )
-        result = MethodResult(
-            candidate.title, runs, outcomes, candidate, self._preparing.get(candidate.title, 0)
-        )
+        result = MethodResult(candidate.title, runs, outcomes, candidate)
         if result.error:
             log.warning("%s failed: %s", candidate.title, result.error)
         return result

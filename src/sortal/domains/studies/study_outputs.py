@@ -1,6 +1,7 @@
 """Writing a comparison's or a reproduction's folder."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +13,12 @@ from sortal.core.report.summary import audit_lines
 from sortal.core.report.text_tables import TextTable
 from sortal.core.runs.folder import RunFolder
 from sortal.core.runs.jobs import provenance
-from sortal.core.runs.outputs import prediction_rows, run_tables
+from sortal.core.runs.outputs import PREDICTION_COLUMNS, prediction_rows, run_tables
 from sortal.core.runs.records import RunRecord
 from sortal.core.settings import settings_of
 from sortal.domains.studies import study_views as views
 from sortal.domains.studies.comparison import Comparison, figure
-from sortal.domains.studies.study import Study
+from sortal.domains.studies.study import MethodResult, Study
 
 
 def finish_study(
@@ -83,7 +84,7 @@ def finish_study(
 
 def _metrics(comparison: Comparison) -> dict[str, Any]:
     methods = {
-        one.title: {name: figure(one, name).to_json() for name in one.runs[0].metrics.overall}
+        one.title: _figures(one)
         | ({"settings": settings_of(one.candidate.method)} if one.candidate else {})
         for one in comparison.ranked
     }
@@ -100,9 +101,20 @@ def _metrics(comparison: Comparison) -> dict[str, Any]:
     }
 
 
+def _figures(result: MethodResult) -> dict[str, Any]:
+    figures: dict[str, Any] = {
+        name: figure(result, name).to_json() for name in result.runs[0].metrics.overall
+    }
+    if given := [run.as_given for run in result.runs if run.as_given]:
+        figures["as_given"] = _figures(replace(result, runs=given))
+    return figures
+
+
 def _prediction_rows(study: Study, comparison: Comparison) -> Iterator[list[Any]]:
-    yield ["path", "truth", "label", "confidence", "group", "fold", "method", "seed"]
+    yield [*PREDICTION_COLUMNS, "method", "seed", "leaked"]
     for result in comparison.ranked:
         for seed, scored in enumerate(result.runs, study.options.seed):
-            for row in prediction_rows(study.dataset.names, study.audit.group_names, scored):
-                yield [*row, result.title, seed]
+            for *row, leaked in prediction_rows(
+                study.dataset.names, study.audit.group_names, scored
+            ):
+                yield [*row, result.title, seed, leaked]

@@ -39,14 +39,17 @@ def ranking(comparison: Comparison) -> TextTable:
         [one.title, *(with_interval(figure(one, name)) for name in _RANKED_BY), *_costs(one)]
         for one in comparison.ranked
     ]
-    caption = "In percent, with 95% intervals. Time is for reading the data and one fit."
+    caption = (
+        "In percent, with 95% intervals. Time is one fit, and reading all the data without the "
+        "cache, as estimated from a few examples."
+    )
     return TextTable("Ranking", ["Method", *_RANKED_BY.values(), "Time", "Model"], rows, caption)
 
 
 def _costs(result: MethodResult) -> tuple[str, str]:
     if not result.outcomes:
         return "–", "–"
-    seconds = result.preparing_seconds + np.mean([one.seconds for one in result.outcomes])
+    seconds = result.outcomes[0].reading_seconds + np.mean([one.seconds for one in result.outcomes])
     size = result.outcomes[0].model_bytes
     return f"{seconds:.1f} s", f"{size / 1e6:.3g} MB" if size else "–"
 

@@ -14,11 +14,13 @@ import numpy as np
 from sortal.core.errors import SortalError
 from sortal.core.files import writing_to
 from sortal.core.methods.base import Learner
+from sortal.core.model.runtime import open_session, run_examples
 from sortal.core.runs.classifier import Answers, fit_classifier, model_file
-from sortal.core.scoring.splits import Subset
-from sortal.core.workers import blas_threads
+from sortal.core.scoring.splits import Subset, sample_rows
+from sortal.core.workers import blas_threads, usable_cores
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+_TIMED_EXAMPLES = 8
 _ONE_AT_A_TIME = threading.Lock()
 """PyTorch's random numbers belong to the process, and a cluster's worker may have threads."""
 
@@ -47,6 +49,8 @@ class TrialResult:
     error: str | None = None
     seconds: float = 0
     model_bytes: int = 0
+    reading_seconds: float = 0
+    """What one pass over all the data takes with no cache, from a few examples' time."""
     history: list[dict[str, float]] = field(default_factory=list)
 
 
@@ -59,14 +63,22 @@ def run_trial(learner: Learner, trial: Trial) -> TrialResult:
                 learner, trial.subset, trial.classes, None, ships=trial.ships
             )
             answers, seconds = classifier.answers(trial.scored), time.perf_counter() - started
-            size = (
-                len(model_file(classifier, learner, "", trial.classes)[0])
-                if trial.weighs_model
-                else 0
+            model = (
+                model_file(classifier, learner, "", trial.classes)[0] if trial.weighs_model else b""
             )
+            reading = _reading_seconds(model, learner) if model else 0
     except Exception as error:
         return failure(error)
-    return TrialResult(answers, None, seconds, size, list(classifier.fit.history))
+    return TrialResult(answers, None, seconds, len(model), reading, list(classifier.fit.history))
+
+
+def _reading_seconds(model: bytes, learner: Learner) -> float:
+    session, examples, seconds = open_session(model), learner.feature_set.dataset.examples, []
+    for row in sample_rows(len(examples), _TIMED_EXAMPLES):
+        started = time.perf_counter()
+        run_examples(session, learner.spec.read, [examples[row]], ["probabilities"])
+        seconds.append(time.perf_counter() - started)
+    return float(np.median(seconds)) * len(examples) / usable_cores()
 
 
 def failure(error: Exception) -> TrialResult:
@@ -94,7 +106,10 @@ class TrialStore:
     def save(self, key: str, outcome: TrialResult) -> None:
         if outcome.answers is None:
             return
-        facts = {name: getattr(outcome, name) for name in ("seconds", "model_bytes", "history")}
+        facts = {
+            name: getattr(outcome, name)
+            for name in ("seconds", "model_bytes", "reading_seconds", "history")
+        }
         arrays: dict[str, Any] = outcome.answers._asdict()
         with writing_to(self.folder):
             self.folder.mkdir(exist_ok=True)

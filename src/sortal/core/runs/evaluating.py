@@ -1,0 +1,127 @@
+"""Scoring a finished model on those examples that it has not learnt."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sortal.core.audit.checks import Audit, run_checks, subjects_of
+from sortal.core.audit.findings import Finding
+from sortal.core.audit.subjects import values_of
+from sortal.core.data.dataset import Dataset
+from sortal.core.data.labels import require_classes, respell
+from sortal.core.data.options import DataOptions
+from sortal.core.errors import SortalError, count, some
+from sortal.core.features.feature_set import FeatureSet
+from sortal.core.model.card import Card
+from sortal.core.model.model import Model
+from sortal.core.runs.classifier import Answers
+from sortal.core.runs.jobs import labelled_only, positions_by, provenance
+from sortal.core.runs.learnt import LEARNT_FILE, Learnt, load_learnt, narrowed
+from sortal.core.runs.model_outputs import extract_with_model
+from sortal.core.runs.notes import class_notes, unseen_answers
+from sortal.core.runs.plan import given_protocol
+from sortal.core.runs.records import RunRecord, Scored
+from sortal.core.scoring.intervals import Estimate
+from sortal.core.scoring.metrics import share_of
+from sortal.core.scoring.pixels import PIXEL_METRICS
+from sortal.core.workers import blas_threads
+
+
+def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRecord:
+    card = model.card
+    dataset = _in_the_models_terms(labelled_only(dataset, options), card)
+    part = dataset.scored_part if options.split == "auto" else ""
+    is_scored = (dataset.parts == part) | (not part)
+    feature_set, outputs = extract_with_model(model, dataset.take(np.flatnonzero(is_scored)))
+    targets = card.target_type.encode(feature_set.dataset, card.classes)
+    if not len(rows := np.flatnonzero(targets.any(axis=1))):
+        raise SortalError("No example of the model's classes could be read. Check the files.")
+
+    learnt = load_learnt(model.path.with_name(LEARNT_FILE), card.training["fingerprint"])
+    columns = {name for one in dataset.examples[:100] for name in one.columns}
+    groupings = [*options.groups, *(n for n in (learnt.subjects if learnt else ()) if n in columns)]
+    with blas_threads():
+        audit = run_checks(feature_set, groupings)
+        known = learnt or _training_part(model, dataset.take(np.flatnonzero(~is_scored)), groupings)
+        leaks, findings = _leaks(known, feature_set, audit, card)
+    audit = replace(audit, findings=audit.findings + findings, leaks=leaks)
+
+    def answer(rows: np.ndarray) -> Answers:
+        probabilities = outputs["probabilities"][rows]
+        chosen, confidence = card.decide(probabilities)
+        familiar = outputs["familiarity"][rows] >= card.familiar_from
+        return Answers(
+            probabilities, chosen, confidence, familiar, confidence >= (card.accept_from or 2)
+        )
+
+    folds, clean = np.full(len(rows), part or "all"), rows[~leaks[rows]]
+    scored = Scored(
+        card.classes, card.target_type, rows, folds, targets[rows], audit.groups[rows], answer(rows)
+    ).clean(clean)
+    unseen = unseen_answers(feature_set.dataset, card.classes, answer)
+    notes = [*dataset.notes, *class_notes(feature_set.dataset, scored, unseen)]
+    source = f"the given {part} split" if part else "the given data"
+    protocol = given_protocol(source, dataset.kind, len(clean), len(rows) - len(clean))
+    if learnt is None and len(clean):
+        protocol = protocol if leaks.any() else f"{source} of {count(len(clean), dataset.kind)}"
+        checked = "Only the data's own training part" if known else "Nothing"
+        notes.append(
+            f"What the model learnt is not at hand: that is {LEARNT_FILE}, beside the model in the "
+            f"folder of its training run. {checked} was checked for copies, and the score is too "
+            "high if the model has met these examples."
+        )
+    return RunRecord(
+        command="evaluate",
+        feature_set=feature_set,
+        audit=audit,
+        notes=notes,
+        provenance=provenance(feature_set, options),
+        protocol=protocol,
+        answered=scored,
+        unseen=unseen,
+        learnt=learnt,
+        card=card,
+        by=positions_by(values_of(feature_set, options.by, "--by") if options.by else None, scored),
+        pixels=_mean_pixel_scores(outputs["pixels"][clean], audit.groups[clean]),
+    )
+
+
+def _in_the_models_terms(dataset: Dataset, card: Card) -> Dataset:
+    if dataset.kind != card.input.kind:
+        raise SortalError(f"The model takes {card.input.kind}s, and the data has {dataset.kind}s.")
+    known = {name.casefold(): name for name in card.classes}
+    strange = set(dataset.classes) - set(card.classes)
+    dataset = respell(dataset, {name: known.get(name.casefold(), name) for name in strange})
+    if not dataset.classes:  # With no labels at all, the cause is often a file that failed.
+        require_classes(dataset)
+    if not set(dataset.classes) & set(card.classes):
+        raise SortalError(
+            f"The data's labels ({some(dataset.classes)}) are not among the model's classes "
+            f"({some(card.classes)}). Give labelled data with the same class names."
+        )
+    return dataset
+
+
+def _training_part(model: Model, dataset: Dataset, groupings: list[str]) -> Learnt | None:
+    """The best guess at what a model learnt, where its run is not at hand."""
+    if not len(dataset):
+        return None
+    feature_set = extract_with_model(model, dataset)[0]
+    rows, embeddings = np.arange(len(feature_set.infos)), narrowed(feature_set.embeddings)
+    return Learnt.of(feature_set, subjects_of(feature_set, groupings), rows, embeddings)
+
+
+def _leaks(
+    learnt: Learnt | None, feature_set: FeatureSet, audit: Audit, card: Card
+) -> tuple[np.ndarray, list[Finding]]:
+    size = len(feature_set.infos)
+    is_all_learnt = feature_set.fingerprint(range(size)) == card.training["fingerprint"]
+    if learnt is None or is_all_learnt:
+        return np.full(size, is_all_learnt), []
+    return learnt.among(feature_set, audit.subjects)
+
+
+def _mean_pixel_scores(scores: np.ndarray, groups: np.ndarray) -> dict[str, Estimate]:
+    masked = ~np.isnan(scores[:, 0])
+    named = zip(PIXEL_METRICS, scores[masked].T, strict=True)
+    return {name: share_of(values, groups[masked]) for name, values in named if masked.any()}
