@@ -11,7 +11,7 @@ from sortal import SortalError
 from sortal.core.data.columns import read_annotations
 from sortal.core.data.options import DataOptions
 from sortal.core.data.read import read_dataset
-from sortal.core.data.tables import make_table, read_rows
+from sortal.core.data.tables import decode, make_table, read_rows
 from sortal.core.files import write_csv
 
 CLEAN = "path,label,split\nimg/007.jpg,maïs,train\nimg/b.jpg,NA,train\nimg/c.jpg,007,test\n"
@@ -133,3 +133,20 @@ def test_a_table_tells_its_encoding_and_the_role_of_each_column():
     use = read_annotations(table, DataOptions(), ["file"]).use
     assert use.encoding == "utf-8"
     assert list(use.roles.values()) == ["path", "label", "split", "group", *["box"] * 4, "kept"]
+
+
+@pytest.mark.parametrize("rows", [2, 12, 600])
+@pytest.mark.parametrize(
+    ("encoding", "labels"),
+    [
+        ("cp1251", ["здоровый", "ржавчина"]),
+        ("cp1251", ["брак", "норма"]),
+        ("cp1252", ["niño", "pájaro"]),
+        ("cp1252", ["Größe", "é"]),
+        ("utf-8", ["猫", "狗"]),
+        ("utf-16", ["кошка", "blé"]),
+    ],
+)
+def test_text_in_the_usual_encodings(encoding, labels, rows):
+    text = "path,label\n" + "".join(f"img/{n}.jpg,{labels[n % 2]}\n" for n in range(rows))
+    assert decode(text.encode(encoding), "t") == (text, encoding)

@@ -3,28 +3,30 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from sortal.core.data.cells import NO_LABEL, Labels, read_label_cells
 from sortal.core.data.dataset import BOX_COLUMNS, Part
-from sortal.core.data.labels import part_named, plain_word, split_labels
+from sortal.core.data.group_columns import GROUP_NAMES, ORIGIN_NAMES, choose_groups
+from sortal.core.data.labels import part_named, plain_word, whole_number
 from sortal.core.data.options import DataOptions
 from sortal.core.data.roles import Role, TableUse
 from sortal.core.data.tables import Row, Table
-from sortal.core.errors import SortalError, some
+from sortal.core.errors import SortalError, count, some
 
 PATH_NAMES = tuple(
     "path filepath imagepath imgpath filename file imagefile imagename fname image img imageid "
-    "photo picture record recordname id name".split()
+    "photo picture filenamelr filenamehr record recordname id name".split()
 )
 LABEL_NAMES = tuple(
-    "label labels class classes classname category target species diagnosis tags breed y".split()
+    "label labels class classes classname category target species diagnosis tags breed scpcodes "
+    "y".split()
 )
 SPLIT_NAMES = ("split", "set", "subset", "partition", "usage", "isvalid", "istest")
-GROUP_NAMES = tuple(
-    word + suffix
-    for word in ("group", "patient", "subject", "participant", "lesion")
-    for suffix in ("", "s", "id")
+
+_BACKGROUND_NAMES = set(
+    "sex gender age date time timestamp site hospital device camera author photographer note "
+    "notes comment comments fold width height url license licence".split()
 )
-
-
+"""What tables tell of an example besides its class."""
 _BOX_NAMES = (
     BOX_COLUMNS,
     ("xmin", "ymin", "xmax", "ymax"),
@@ -34,8 +36,7 @@ _BOX_NAMES = (
     ("left", "top", "width", "height"),
 )
 _HEADER_SEARCH_ROWS = 30
-_BLANK_MARKS = {"#N/A", "#REF!", "#VALUE!", "#NAME?"}
-_YES, _NO = {"1", "true", "yes", "1.0"}, {"0", "false", "no", "0.0", ""}
+_YES, _NO, _UNSURE = {"1", "true", "yes", "1.0"}, {"0", "false", "no", "0.0", ""}, "-1"
 
 
 def box_columns(names: Iterable[str]) -> list[str]:
@@ -79,23 +80,35 @@ def read_annotations(table: Table, options: DataOptions, content: list[str]) -> 
     """
     split = _choose(table, options.split_column, "--split-column", SPLIT_NAMES)
     parts = _parts(table, split, named=options.split_column is not None)
-    groups = tuple(name for name in table.header if plain_word(name) in GROUP_NAMES)
     box = box_columns(table.header)
-    taken = {*content, *box, split if any(parts) else None, *groups, *options.groups, options.by}
-    others = [name for name in table.header if name and name not in taken]
+    taken = {"", *content, *box, split if any(parts) else None, *options.groups}
+    free = [name for name in table.header if name not in taken]
     label = _choose(
         table, options.label_column, "--label-column", tuple(n for n in LABEL_NAMES if n not in box)
     )
-    if label is None and len(others) == 1:
-        label = others[0]
+    is_guess = label is None
+    ticked: list[str] = []
+    if is_guess:
+        label, ticked = _leftover_labels(table, [n for n in free if n != options.by], content)
 
     if label is not None:
-        cells = table.column(label)
-        labels = [() if cell in _BLANK_MARKS else split_labels(cell) for cell in cells]
+        labels, notes = read_label_cells(table.column(label), f"column {label!r} of {table.name}")
+        notes = [note[0].upper() + note[1:] for note in notes]
         description = f"labels in {label!r}"
+        if is_guess:
+            notes.append(
+                f"{table.name} has no column named label or class, so Sortal learns {label!r}. "
+                "To learn another column, name it with --label-column."
+            )
     else:
-        labels = _ticked_labels(table, others)
-        description = "a column per label" if others else "no labels"
+        labels, notes = _ticked_labels(table, ticked)
+        description = "a column per label" if ticked else "no labels"
+    grouping = {
+        name: table.column(name)
+        for name in free
+        if plain_word(name) in GROUP_NAMES and name != label and name not in ticked
+    }
+    groups, set_aside = choose_groups(grouping, labels, parts)
     if any(parts):
         description += f", parts in {split!r}"
 
@@ -105,14 +118,15 @@ def read_annotations(table: Table, options: DataOptions, content: list[str]) -> 
         "box": box,
         "group": [*groups, *options.groups],
         "split": [split] if any(parts) else [],
-        "label": others if label is None else [label],
+        "label": ticked if label is None else [label],
         "mask": content[1:],
         "path": content[:1],
     }
     role_of = {name: role for role, names in used.items() for name in names}
     roles: dict[str, Role] = {name: role_of.get(name, "kept") for name in table.header if name}
-    use = TableUse(table.name, table.encoding, roles)
-    return Annotations(labels, parts, columns, groups, description, use)
+    use = TableUse(table.name, table.encoding, roles, is_guess and label is not None)
+    notes += set_aside.values()
+    return Annotations(labels, parts, columns, groups, description, use, tuple(notes))
 
 
 def _choose(table: Table, named: str | None, flag: str, usual: tuple[str, ...]) -> str | None:
@@ -137,17 +151,58 @@ def _parts(table: Table, column: str | None, *, named: bool) -> list[Part]:
     return [meaning[cell] for cell in cells]
 
 
-def _ticked_labels(table: Table, names: list[str]) -> list[tuple[str, ...]]:
-    """Labels from a column of 0 and 1 for each."""
-    ticks = {name: [cell.lower() for cell in table.column(name)] for name in names}
-    if not all(set(cells) <= _YES | _NO for cells in ticks.values()):
+def _leftover_labels(
+    table: Table, free: list[str], content: list[str]
+) -> tuple[str | None, list[str]]:
+    """The one column that is left, or else those with a tick for each label."""
+    words = {name: plain_word(name) for name in free}
+    others = [name for name in free if words[name] not in GROUP_NAMES]
+    # In a list of patients or records, 'sex' tells of them, and is not what they are listed for.
+    lists_subjects = len(others) < len(free) or any(plain_word(n) in ORIGIN_NAMES for n in content)
+    if len(free) == 1 and not lists_subjects:
+        return free[0], []
+    ticks = {
+        name: marks
+        for name in free
+        if (name in others or words[name] in ORIGIN_NAMES) and words[name] not in ("sex", "gender")
+        if (marks := set(_marks(table, name))) <= {*_YES, *_NO, _UNSURE}
+    }
+    rest = [name for name in others if name not in ticks and words[name] not in _BACKGROUND_NAMES]
+    # Only a table of findings has columns of yes, no and unsure.
+    has_findings = any({"1", "0", _UNSURE} <= marks for marks in ticks.values())
+    if len(ticks) > 1 and (not rest or has_findings):
+        return None, list(ticks)
+    left = [name for name in others if name in rest or name in ticks]
+    if len(left) == 1 and (len(others) == 1 or lists_subjects):
+        return left[0], []
+    if len(free) == 1 and (ticks or words[free[0]] in ("source", "sources")):
+        return free[0], []  # Which camera or generator made a picture is a usual task.
+    if left or (others and not lists_subjects):
         raise SortalError(
             f"{table.name} has no column named label or class. "
-            f"Name the one to learn with --label-column: {some(names, 12)}."
+            f"Name the one to learn with --label-column: {some(others, 12)}."
         )
-    labels = [
-        tuple(name for name in names if ticks[name][row] in _YES) for row in range(len(table.rows))
-    ]
-    # A row of zeros says that no label applies, which blank cells do not.
-    said = [any(ticks[name][row] for name in names) for row in range(len(table.rows))]
-    return [found or (("none",) if told else ()) for found, told in zip(labels, said, strict=True)]
+    return None, []
+
+
+def _marks(table: Table, name: str) -> list[str]:
+    cells = table.column(name)
+    plain = {cell: whole_number(cell.lower()) for cell in set(cells)}
+    return [plain[cell] for cell in cells]
+
+
+def _ticked_labels(table: Table, names: list[str]) -> tuple[list[Labels], list[str]]:
+    """Labels from a column of 0 and 1 for each, and a note if some are -1."""
+    ticks = {name: _marks(table, name) for name in names}
+    labels = []
+    for row in range(len(table.rows)):
+        found = tuple(name for name in names if ticks[name][row] in _YES)
+        # A row of zeros says that no label applies, which blank cells do not.
+        is_told = any(ticks[name][row] for name in names)
+        labels.append(found or ((NO_LABEL,) if is_told else ()))
+    unsure = sum(marks.count(_UNSURE) for marks in ticks.values())
+    note = (
+        f"{table.name} has -1 in {count(unsure, 'cell')} of its label columns, which was read as "
+        "no. To learn -1 as a class of its own, name one column with --label-column."
+    )
+    return labels, [note] if unsure else []

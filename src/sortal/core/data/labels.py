@@ -17,6 +17,14 @@ _PART_WORDS: dict[str, Part] = {
     **dict.fromkeys(["test", "testing", "testset", "eval", "evaluation", "holdout"], "test"),
 }
 _UNLABELLED = {"unlabelled", "unlabeled", "unsorted", "nolabel"}
+_QUANTITY = re.compile(
+    r"(?P<whole>[-+]?(0|[1-9]\d{0,17}))([.,](?P<fraction>\d+))?(e[-+]\d+)?"
+    r" ?(?P<unit>%|°.?|[cmk][mg])?"
+)
+_MEASURES = set(
+    "% percent percentage pct age count weight mass height length area cover coverage price "
+    "score severity temperature yield moisture".split()
+)
 
 
 def plain_word(text: str) -> str:
@@ -42,6 +50,17 @@ def split_labels(cell: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(one for text in re.split("[;|]", cell) for one in clean_label(text)))
 
 
+def whole_number(label: str) -> str:
+    """pandas writes 1.0 for class 1 in a column that has a blank. 007 and 1.10 stay."""
+    found = re.fullmatch(r"(-?\d+)(\.0+|,00?|\.0+e\+00)", label)
+    return found[1] if found else label
+
+
+def spelling_key(label: str) -> str:
+    """What two spellings of one class have in common."""
+    return whole_number(label).casefold()
+
+
 def merge_spellings(dataset: Dataset, *, siblings_differ: bool) -> Dataset:
     """Make 'Cat' and 'cat' one class, under the spelling that training uses most.
 
@@ -50,19 +69,20 @@ def merge_spellings(dataset: Dataset, *, siblings_differ: bool) -> Dataset:
     uses: dict[str, Counter[tuple[str, Part]]] = defaultdict(Counter)
     for example in dataset.examples:
         for label in example.labels:
-            uses[label.casefold()][label, example.part] += 1
+            uses[spelling_key(label)][label, example.part] += 1
 
     spelling = {}
     for folded, counts in uses.items():
         side_by_side = len({part for _, part in counts}) < len(counts)
-        if len(folded) > 1 and not (siblings_differ and side_by_side):
+        if (len(folded) > 1 or folded.isdigit()) and not (siblings_differ and side_by_side):
             usual = max(counts, key=lambda use: (use[1] == "train", counts[use]))[0]
             spelling.update({label: usual for label, _ in counts if label != usual})
     if not spelling:
         return dataset
-    note = (
-        f"{some(spelling)} differ from other labels by capitals alone, and were merged with them."
+    how = (
+        "capitals" if all(a.casefold() == b.casefold() for a, b in spelling.items()) else "spelling"
     )
+    note = f"{some(spelling)} differ from other labels by {how} alone, and were merged with them."
     return replace(respell(dataset, spelling), notes=(*dataset.notes, note))
 
 
@@ -81,6 +101,12 @@ def require_classes(dataset: Dataset) -> None:
     if len(classes) < 2 and failed:
         cause = getattr(failed[0].source, "cause", "")
         raise SortalError(f"Too little in {dataset.title} is usable. {failed[0].name}: {cause}.")
+    kept = [name for table in dataset.tables for name in table.columns("kept")]
+    if not classes and kept and not any(table.columns("label") for table in dataset.tables):
+        raise SortalError(
+            f"{dataset.title} has no labels: no column is named label or class. "
+            f"Name the one to learn with --label-column: {some(kept, 12)}."
+        )
     if not classes:
         raise SortalError(
             f"{dataset.title} has no labels. Put the files in a folder per class, "
@@ -93,8 +119,8 @@ def require_classes(dataset: Dataset) -> None:
         )
     counts = Counter(label for example in dataset.examples for label in example.labels)
     lone = sum(number == 1 for number in counts.values())
-    fractions = sum(bool(re.fullmatch(r"-?\d*[.,]\d*[1-9]\d*", name)) for name in classes)
-    if len(classes) > 20 and fractions > len(classes) / 2:
+    columns = [name for table in dataset.tables for name in table.columns("label")]
+    if _are_measurements(counts, columns[0] if columns else ""):
         raise SortalError(
             f"The labels look like measurements ({some(classes, 3)}), and Sortal predicts classes. "
             "Name another column with --label-column, or sort the values into a few ranges."
@@ -106,3 +132,21 @@ def require_classes(dataset: Dataset) -> None:
         )
     if len(classes) > MAX_CLASSES:
         raise SortalError(f"There are {len(classes):,} classes; the limit is {MAX_CLASSES:,}.")
+
+
+def _are_measurements(counts: Counter[str], column: str) -> bool:
+    """Class numbers run on without gaps, or have several examples each; measurements do neither."""
+    found = [match for label in counts if (match := _QUANTITY.fullmatch(label))]
+    if len(found) <= max(5, 0.8 * len(counts)):
+        return False
+    lone = sum(number == 1 for number in counts.values())
+    fractions = sum(bool((match["fraction"] or "").strip("0")) for match in found)
+    is_plain = max(fractions, sum(bool(match["unit"]) for match in found)) > len(found) / 2
+    words = set(re.findall("[a-z]+|%", re.sub("(?<=[a-z])(?=[A-Z])", " ", column).lower()))
+    if words & {"id", "class", "code", "category"} and not is_plain:
+        return False
+    if is_plain or words & _MEASURES:
+        return len(found) > 20 or lone > counts.total() / 2
+    wholes = {int(match["whole"]) for match in found}
+    has_gaps = len(wholes) < 0.9 * (max(wholes) - min(wholes) + 1)
+    return len(found) > 20 and max(wholes) <= 100 and has_gaps and lone > len(found) / 10

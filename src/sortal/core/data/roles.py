@@ -19,6 +19,8 @@ class TableUse:
     """Such as 'utf-8' or 'cp1251'; empty for a workbook or a data frame."""
     roles: Mapping[str, Role]
     """Every named column. A signal's samples are one entry, such as 't0 to t127'."""
+    label_is_guess: bool = False
+    """Whether the label column was taken only because no other column was left."""
 
     def columns(self, role: Role) -> list[str]:
         return [name for name, own in self.roles.items() if own == role]

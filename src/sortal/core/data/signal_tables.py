@@ -9,13 +9,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sortal.core.data.columns import (
-    GROUP_NAMES,
     LABEL_NAMES,
     PATH_NAMES,
     SPLIT_NAMES,
     read_annotations,
 )
 from sortal.core.data.dataset import Dataset, Example, Part
+from sortal.core.data.group_columns import GROUP_NAMES
 from sortal.core.data.labels import merge_spellings, part_named, plain_word
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.options import DataOptions

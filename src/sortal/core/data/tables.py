@@ -20,6 +20,8 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".xlsx", ".xlsm")
 MAX_WORKBOOK_BYTES = 2**30
 MAX_CELL_LINES = 5
 
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251"]
+"""A table has too few words to tell more apart: with Windows-1250 here, 'maïs' becomes 'maďs'."""
 _NEEDS_CLEANING = re.compile(r"[\s'\ufeff\u200b]")
 
 Row = tuple[int, list[str]]
@@ -74,13 +76,25 @@ class Rows:
 
 def decode(content: bytes, name: str) -> tuple[str, str]:
     """The text, and the name of its encoding."""
-    from bs4 import UnicodeDammit
+    from charset_normalizer import from_bytes
 
-    found = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
-    text = found.unicode_markup or ""
-    if "\0" in text:
+    # Tables are no prose: none is too messy to be text, and its few words may be anywhere.
+    readings = from_bytes(
+        content,
+        cp_isolation=_ENCODINGS,
+        threshold=float("inf"),
+        chunk_size=64,
+        steps=min(max(1, len(content) // 64 - 1), 500),
+        preemptive_behaviour=False,
+    )
+    best = min(
+        readings,
+        key=lambda one: ("utf_8" not in one.could_be_from_charset, one.chaos),
+        default=None,
+    )
+    if best is None or "\0" in (text := str(best)):
         raise SortalError(f"{name} is not text. Save it as CSV in UTF-8, or as .xlsx.")
-    return text, found.original_encoding or "utf-8"
+    return text, best.encoding.replace("_", "-")
 
 
 def decode_text(content: bytes, name: str) -> str:
