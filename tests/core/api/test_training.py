@@ -29,9 +29,7 @@ def test_a_run_holds_what_the_contract_says(run):
     rows = csv_rows(run.folder / "predictions.csv")
     assert list(rows[0])[:6] == ["path", "truth", "label", "confidence", "group", "fold"]
     assert len(rows) == 60
-    assert all(
-        word in run.summary for word in ("interval", "commonest", "weakest", "sortal predict")
-    )
+    assert all(word in run.summary for word in ("interval", "commonest", "class", "sortal predict"))
 
 
 def test_the_report_can_be_forwarded(train, tmp_path):

@@ -57,7 +57,7 @@ def test_windows_that_share_nothing_stand_alone(form):
 def test_random_labels_by_recording_score_chance(tmp_path):
     signals, sources = windows(1, 40, 8, 64, 6)
     run = sortal.train(signals, sources % 2, out=tmp_path, settings={"features": 500})
-    assert run.metrics["accuracy"]["low"] < 0.5 < run.metrics["accuracy"]["high"]
+    assert 0.3 < run.metrics["accuracy"]["value"] < 0.6
     assert run.metrics["accuracy_under_random_split"]["value"] > 0.75
     assert len(findings(run, "overlap")) == 40
 

@@ -101,12 +101,16 @@ class _Windows:
 
     def links(self) -> np.ndarray:
         # Values tell smooth signals apart; shapes survive rounding and each window's own scaling.
-        found = np.concatenate([self._candidates(one) for one in (_values, _shapes)])
-        found = np.where(found[:, 2:] >= 0, found, found[:, [1, 0, 2]] * [1, 1, -1])
-        order = np.lexsort(found.T)
-        found = found[order[np.diff(found[order], axis=0, prepend=-1).any(axis=1)]]
-        found = found[self._agree(found)]
+        found = self._verified(self._candidates(_values))
+        if self._rescaled or len(np.unique(found[:, :2])) < len(self._lengths):
+            found = np.concatenate([found, self._verified(self._candidates(_shapes))])
         return np.asarray(found[np.unique(found[:, 0] << 32 | found[:, 1], return_index=True)[1]])
+
+    def _verified(self, found: np.ndarray) -> np.ndarray:
+        found = np.where(found[:, 2:] >= 0, found, found[:, [1, 0, 2]] * [1, 1, -1])
+        codes = (self._starts[found[:, 0]] + found[:, 2]) * len(self._lengths) + found[:, 1]
+        found = found[np.unique(codes, return_index=True)[1]]
+        return np.asarray(found[self._agree(found)])
 
     def _candidates(self, symbols: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         owners = np.flatnonzero(self._lengths > _LEAST_CHANGES).repeat(_ANCHORS)
@@ -119,6 +123,8 @@ class _Windows:
         keys, owners, steps = keys[order], owners[order], steps[order]
 
         found, places = map(np.concatenate, zip(*self._finds(symbols, keys), strict=True))
+        in_order = np.argsort(found)  # Sorted, the searches stay in the cache.
+        found, places = found[in_order], places[in_order]
         first, last = keys.searchsorted(found), keys.searchsorted(found, "right")
         anchors = np.where(np.bincount(first)[first] <= _MOST_FINDS, last - first, 0)
         places = places.repeat(anchors)
@@ -148,7 +154,7 @@ class _Windows:
         for length in np.unique(shared[shared > least]):
             alike = np.flatnonzero(shared == length)
             spans = np.lib.stride_tricks.sliding_window_view(self._values, length)
-            for at in np.array_split(alike, min(len(alike), len(alike) * length // 2**20 + 1)):
+            for at in np.array_split(alike, min(len(alike), len(alike) * length // 2**16 + 1)):
                 ours, theirs = (
                     spans[self._starts[first[at]] + offset[at]],
                     spans[self._starts[second[at]]],

@@ -106,7 +106,9 @@ class NetworkLearner(Learner):
             replace(self.method, epochs=1) if self.method.schedule == "constant" else self.method
         )
         order = b"".join(self.feature_set.infos[row].digest for row in train.rows)
-        facts = repr((method.identity(), self.spec, train.seed)).encode()
+        facts = repr(
+            (method.identity(), self.spec, train.seed, self.feature_set.resume_key)
+        ).encode()
         return hashlib.sha256(facts + order).hexdigest()
 
 

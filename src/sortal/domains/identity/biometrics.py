@@ -1,6 +1,6 @@
 """Scoring a gallery, and whole biometric experiments."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,8 @@ from sortal.domains.identity.enrolling import as_gallery
 from sortal.domains.identity.experiment import Experiment
 from sortal.domains.identity.gallery import Gallery
 from sortal.domains.identity.identity_report import IdentityRecord, identity_report
+from sortal.domains.identity.repeats import copy_groups, saved_again
+from sortal.domains.identity.store import open_store
 from sortal.domains.identity.templates import SIZE, Template, make_templates, read_people
 from sortal.domains.identity.verification import Round, Verification
 
@@ -54,18 +56,21 @@ def biometrics(
         if embeddings:
             dataset = read_dataset(data, replace(chosen, kind="signal"), labels)
             templates, notes = _usable(_given_templates(dataset), len(dataset))
+            groups = np.arange(len(templates))
         else:
             dataset = read_people(data, chosen, labels)
             workspace = Workspace(Path(weights) if weights else None)
             extractor = frozen_extractor(backbone, None, SIZE, workspace, "int8")
             templates, notes = _usable(
-                make_templates(extractor, dataset.examples, previews=pictures), len(dataset)
+                make_templates(extractor, dataset.examples, described=True), len(dataset)
             )
+            groups = copy_groups(templates, extractor.embedding)
+            templates = [one if pictures else replace(one, info=None) for one in templates]
         people, owners = np.unique(
             [one.example.labels[0] for one in templates], return_inverse=True
         )
         features = np.array([one.features for one in templates])
-        rounds = list(progress(experiment.rounds(features, owners), "Matching", repeats))
+        rounds = list(progress(experiment.rounds(features, owners, groups), "Matching", repeats))
         return _finish(
             call,
             folder,
@@ -94,8 +99,8 @@ def evaluate_gallery(
     contents = gallery.contents
     cuts = [gallery.threshold(rate, verifying=verifying).score for verifying in (False, True)]
     with open_run_folder(out) as folder:
-        made = make_templates(gallery.extractor, dataset.examples, previews=pictures)
-        templates, notes = _usable(made, len(dataset), contents.pictures)
+        made = make_templates(gallery.extractor, dataset.examples, described=pictures)
+        templates, notes = _usable(made, len(dataset), _enrolled_test(gallery))
         numbers = {name.casefold(): number for number, name in enumerate(contents.people)}
         named = [one.example.labels[0] for one in templates]
         people = [
@@ -127,8 +132,21 @@ def _given_templates(dataset: Dataset) -> Iterator[Template]:
             yield Template(example, error=str(error))
 
 
+def _enrolled_test(gallery: Gallery) -> Callable[[Template], bool]:
+    with open_store(gallery.path, "read") as store:
+        people, owners, features = store.templates()
+    numbers = {name.casefold(): number for number, name in enumerate(people)}
+
+    def is_enrolled(probe: Template) -> bool:
+        own = features[owners == numbers.get(probe.example.labels[0].casefold(), -1)]
+        is_copy = len(own) > 0 and saved_again(np.array([probe.features]), own)[0]
+        return bool(is_copy) or probe.picture in gallery.contents.pictures
+
+    return is_enrolled
+
+
 def _usable(
-    made: Iterator[Template], total: int, enrolled: Collection[bytes] = ()
+    made: Iterator[Template], total: int, is_enrolled: Callable[[Template], bool] = lambda _: False
 ) -> tuple[list[Template], list[str]]:
     """A picture that is enrolled, or is there twice, would match itself."""
     kept: dict[bytes, Template] = {}
@@ -136,7 +154,7 @@ def _usable(
     for template in progress(made, "Reading", total):
         if template.error:
             log.warning("Left out %s: %s.", template.example.name, template.error)
-        elif template.picture in kept or template.picture in enrolled:
+        elif template.picture in kept or is_enrolled(template):
             repeated += 1
         else:
             kept[template.picture] = template
@@ -159,7 +177,7 @@ def _finish(
 ) -> Run:
     names, previews = (
         [one.example.name for one in templates],
-        [one.preview for one in templates if one.preview],
+        [one.info.preview for one in templates if one.info],
     )
     record = IdentityRecord(
         title, protocol, Verification(rounds), names, people, owners, previews, notes

@@ -41,16 +41,24 @@ class Experiment:
             f"{self.repeats} random draws"
         )
 
-    def rounds(self, features: np.ndarray, owners: np.ndarray) -> Iterator[Round]:
-        """`owners` count from 0 without gaps."""
+    def rounds(
+        self, features: np.ndarray, owners: np.ndarray, groups: np.ndarray
+    ) -> Iterator[Round]:
+        """`owners` count from 0 without gaps. A group is enrolled whole, or probes whole."""
         random, sizes = np.random.default_rng(self.seed), np.bincount(owners)
         quota = np.maximum(1, self.enrolled or np.round(sizes * 2 / 3)) * np.ones_like(sizes)
         if len(sizes) < (2 if self.protocol == "closed" else 4):
             raise SortalError(f"There are {len(sizes)} people, too few for this experiment.")
+        _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
+        leaders = firsts[numbers]
         for _ in range(self.repeats):
-            order = np.lexsort((random.random(len(owners)), owners))
+            order = np.lexsort((random.random(len(owners))[leaders], owners))
             person = owners[order]
-            is_first = np.arange(len(order)) - person.searchsorted(person) < quota[person]
+            # A group goes where its middle falls, so that it cannot take all of a person's probes.
+            rank = np.arange(len(order)) - person.searchsorted(person)
+            middles = np.bincount(leaders[order], rank) / np.bincount(leaders).clip(min=1)
+            opens = np.isin(leaders[order], leaders[order][rank == 0])
+            is_first = opens | (middles[leaders[order]] < quota[person] - 0.5)
             in_half = (random.permutation(len(sizes)) % 2 == 0)[person] | (
                 self.protocol == "closed"
             )

@@ -13,6 +13,7 @@ from sortal.core.data.read import read_dataset
 from sortal.core.data.sources import digest
 from sortal.core.errors import SortalError, UnreadableError
 from sortal.core.features.extractor import Extractor
+from sortal.core.features.feature_set import ExampleInfo
 from sortal.core.features.previews import describe
 from sortal.core.workers import parallel_map
 
@@ -28,7 +29,8 @@ class Template:
     picture: bytes = b""
     """A digest of the pixels, so that a file saved again with other tags is the same picture."""
     error: str | None = None
-    preview: bytes = b""
+    info: ExampleInfo | None = None
+    """Its facts and preview, where they were asked for."""
 
 
 def read_people(data: Any, options: DataOptions, labels: Any = None) -> Dataset:
@@ -51,7 +53,7 @@ def read_people(data: Any, options: DataOptions, labels: Any = None) -> Dataset:
 
 
 def make_templates(
-    extractor: Extractor, examples: Iterable[Example], *, previews: bool = False
+    extractor: Extractor, examples: Iterable[Example], *, described: bool = False
 ) -> Iterator[Template]:
     def make(example: Example) -> Template:
         try:
@@ -62,9 +64,13 @@ def make_templates(
             np.ptp(picture.pixels, axis=(0, 1)).max() < 3
         ):  # All blank frames would match each other.
             return Template(example, error="the picture is blank")
-        preview = describe(picture)[1] if previews else b""
+        features, pixels = extractor(extractor.spec.feeds(picture)), digest(picture.pixels)
         return Template(
-            example, extractor(extractor.spec.feeds(picture)), digest(picture.pixels), None, preview
+            example,
+            features,
+            pixels,
+            None,
+            ExampleInfo(pixels, *describe(picture)) if described else None,
         )
 
     return parallel_map(make, examples)
