@@ -8,7 +8,7 @@ from sortal.core.audit.checks import Audit, run_checks, subjects_of
 from sortal.core.audit.findings import Finding
 from sortal.core.audit.subjects import values_of
 from sortal.core.data.dataset import Dataset
-from sortal.core.data.labels import require_classes, respell
+from sortal.core.data.labels import require_classes, respell, spelling_key
 from sortal.core.data.options import DataOptions
 from sortal.core.errors import SortalError, count, some
 from sortal.core.features.feature_set import FeatureSet
@@ -89,9 +89,9 @@ def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRec
 def _in_the_models_terms(dataset: Dataset, card: Card) -> Dataset:
     if dataset.kind != card.input.kind:
         raise SortalError(f"The model takes {card.input.kind}s, and the data has {dataset.kind}s.")
-    known = {name.casefold(): name for name in card.classes}
+    known = {spelling_key(name): name for name in card.classes}
     strange = set(dataset.classes) - set(card.classes)
-    dataset = respell(dataset, {name: known.get(name.casefold(), name) for name in strange})
+    dataset = respell(dataset, {name: known.get(spelling_key(name), name) for name in strange})
     if not dataset.classes:  # With no labels at all, the cause is often a file that failed.
         require_classes(dataset)
     if not set(dataset.classes) & set(card.classes):
