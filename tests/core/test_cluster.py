@@ -5,6 +5,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import time
 
 import psutil
 import pytest
@@ -20,8 +21,8 @@ LOOPBACK = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-d
 
 
 @pytest.fixture
-def cluster(tmp_path):
-    """The scheduler's address, and the workers' processes."""
+def scheduler(tmp_path):
+    """A client of a scheduler without workers, what starts a worker, and the processes."""
 
     def start(module, *arguments):
         command = [sys.executable, "-m", f"distributed.cli.{module}", *arguments, *LOOPBACK]
@@ -31,19 +32,49 @@ def cluster(tmp_path):
             )
         )
 
+    def start_worker(threads):
+        start("dask_worker", "--nthreads", str(threads), "--no-nanny")
+
     processes, file = [], tmp_path / "scheduler.json"
     try:
         start("dask_scheduler", "--port", "0")
-        for _ in range(2):
-            start("dask_worker", "--nthreads", "1", "--no-nanny")
         with Client(scheduler_file=str(file), timeout=60, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=60)
-            address = client.scheduler.address
-        yield address, processes
+            yield client, start_worker, processes
     finally:
         for process in processes:
             process.kill()
             process.wait()
+
+
+@pytest.fixture
+def cluster(scheduler):
+    """The scheduler's address, and the workers' processes."""
+    client, start_worker, processes = scheduler
+    for _ in range(2):
+        start_worker(1)
+    client.wait_for_workers(2, timeout=60)
+    return client.scheduler.address, processes
+
+
+@pytest.mark.slow
+def test_workers_that_arrive_late_are_all_used(scheduler, tmp_path):
+    def meet(number):
+        """Counts the jobs that have begun, once eight have or it is tired of waiting."""
+        (tmp_path / f"{number}.begun").touch()
+        deadline = time.monotonic() + 20
+        while len(list(tmp_path.glob("*.begun"))) < 8 and time.monotonic() < deadline:
+            time.sleep(0.05)
+        return len(list(tmp_path.glob("*.begun")))
+
+    def calls():
+        for number in range(8):
+            yield meet, number
+            if number == 0:
+                start_worker(8)
+
+    client, start_worker, _ = scheduler
+    with executor.on_cluster(client.scheduler.address):
+        assert list(executor.spread_calls(calls())) == [8] * 8
 
 
 def kill_a_worker_after(monkeypatch, processes, results):

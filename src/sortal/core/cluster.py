@@ -3,7 +3,7 @@
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import chain
 from typing import Any
@@ -13,6 +13,7 @@ from sortal.core.workers import Item, Result, batches, parallel_map
 
 _CONNECT_SECONDS = 10
 _BATCH = 16
+_JOBS_PER_THREAD, _RECOUNT_SECONDS = 4, 1
 _client: ContextVar[Any] = ContextVar("client", default=None)
 
 
@@ -64,7 +65,6 @@ def _submit(calls: Iterable[tuple[Any, list[Any]]]) -> Iterator[list[Any]]:
 
     client, waiting = _client.get(), deque[Any]()
     latest, sent = None, None
-    room = 4 * capacity()
     for work, items in calls:
         if work is not latest:  # As a job rather than scattered data, so that it outlives a worker.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -73,15 +73,34 @@ def _submit(calls: Iterable[tuple[Any, list[Any]]]) -> Iterator[list[Any]]:
                     client.submit(cloudpickle.loads, cloudpickle.dumps(work), pure=False),
                 )
         waiting.append(client.submit(_apply, sent, items, pure=False))
-        if len(waiting) > room:
+        while _must_take_first(waiting):
             yield _result(waiting.popleft())
     while waiting:
         yield _result(waiting.popleft())
 
 
+def _must_take_first(waiting: deque[Any]) -> bool:
+    """Wait for the oldest job, or for room: a batch system's workers arrive late, one by one."""
+    while len(waiting) > _JOBS_PER_THREAD:
+        if waiting[0].done():
+            return True
+        with _cluster_failures():
+            if len(waiting) <= _JOBS_PER_THREAD * capacity():
+                break
+            with suppress(TimeoutError):
+                waiting[0].exception(timeout=_RECOUNT_SECONDS)  # Waits, and fetches no result.
+    return False
+
+
 def _result(future: Any) -> Any:
-    try:
+    with _cluster_failures():
         return future.result()
+
+
+@contextmanager
+def _cluster_failures() -> Iterator[None]:
+    try:
+        yield
     except SortalError:
         raise
     except Exception as error:  # Whatever a worker raised, or the loss of the scheduler.

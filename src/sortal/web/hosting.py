@@ -1,5 +1,6 @@
 """An app with its guards and its page, and running it."""
 
+import mimetypes
 import os
 import signal
 import socket
@@ -18,9 +19,13 @@ from sortal.version import __version__
 from sortal.web.guards import Guard, Limits, is_loopback
 
 _LEAST_TOKEN_LENGTH = 12
+_MEDIA_TYPES = {".js": "text/javascript", ".css": "text/css"}
+"""Python takes types from Windows' registry, and browsers refuse a script sent as text/plain."""
 
 
 def guarded_app(title: str, limits: Limits) -> FastAPI:
+    for suffix, media_type in _MEDIA_TYPES.items():
+        mimetypes.add_type(media_type, suffix)
     app: FastAPI = FastAPIOffline(title=title, version=__version__, redoc_url=None)
     app.add_middleware(Guard, limits=limits)
     _mount_pages(app, "sortal.web")

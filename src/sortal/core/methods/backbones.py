@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from sortal.core.workers import log
 from sortal.version import __version__
 
 ALIASES = {"mobile": "mobilenetv3_large_100.ra_in1k"}
+_PERMISSIVE = re.compile(r"apache-2\.0|mit|bsd(-[23]-clause)?|isc|cc0-1\.0|cc-by-\d\.\d|unlicense")
 
 
 BUILT_IN = {"dinov2": dinov2}
@@ -73,3 +75,10 @@ def warn_of_licence(name: str, licence: str) -> None:
     words = licence.lower().replace("_", "-").split("-")
     if {"nc", "noncommercial", "research"} & set(words):
         log.warning("The weights of %s are for non-commercial use only (%s).", name, licence)
+    elif not _PERMISSIVE.fullmatch("-".join(words)):
+        log.warning(
+            "The licence of the weights of %s (%s) is not known to allow every use. "
+            "Read it before you share or sell the model.",
+            name,
+            licence,
+        )

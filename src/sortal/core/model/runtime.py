@@ -3,24 +3,58 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
-from typing import TypeAlias
+from functools import cache, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import EPFail
 
 from sortal.core.data.dataset import Example
 from sortal.core.errors import UnreadableError
-from sortal.core.workers import batches
+from sortal.core.workers import batches, log
 
 Feeds: TypeAlias = dict[str, np.ndarray]
 """A graph's inputs, by name."""
 Outputs: TypeAlias = dict[str, np.ndarray]
 """Its outputs for one input, without their leading axis."""
 
+
+class UnfamiliarFeeds(dict[str, np.ndarray]):
+    """Feeds of an input that its reader knows to be unlike the training data."""
+
+
 _GPU, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 _MOST_BATCH_VALUES = 4096
 """Larger batches would leave the processor's cache."""
+
+
+class _Session(onnxruntime.InferenceSession):
+    """ONNX Runtime's own fallback to the CPU prints to standard output, among the answers."""
+
+    def __init__(self, serialized: bytes, options: Any, providers: list[str]) -> None:
+        self._wanted_gpu = _GPU in providers
+        self._open_on_cpu = partial(_Session, serialized, options, [_CPU])
+        self._on_cpu: _Session | None = None
+        try:
+            super().__init__(serialized, options, providers=providers, enable_fallback=False)
+        except (ValueError, RuntimeError) as error:
+            self._give_up_gpu(error)
+            super().__init__(serialized, options, providers=[_CPU], enable_fallback=False)
+
+    def run(self, *given: Any) -> Any:
+        if self._on_cpu is None:
+            try:
+                return super().run(*given)
+            except EPFail as error:
+                self._give_up_gpu(error)
+                self._on_cpu = self._open_on_cpu()  # A new one: other threads may be in this one.
+        return self._on_cpu.run(*given)
+
+    def _give_up_gpu(self, error: Exception) -> None:
+        if not self._wanted_gpu:
+            raise error
+        log.warning("The GPU failed, so the CPU takes over: %s", error)
 
 
 @cache
@@ -33,7 +67,9 @@ def has_gpu() -> bool:
     graph = Graph()
     graph("Relu", graph.input("given", np.float32, [1]), name="result")
     try:
-        trial = onnxruntime.InferenceSession(graph.finish({"result": [1]}), providers=[_GPU])
+        trial = onnxruntime.InferenceSession(
+            graph.finish({"result": [1]}), providers=[_GPU], enable_fallback=False
+        )
     except Exception:  # ONNX Runtime's errors share no narrower base class.
         return False
     return _GPU in trial.get_providers()
@@ -46,7 +82,7 @@ def open_session(serialized: bytes, threads: int = 1) -> onnxruntime.InferenceSe
     options.log_severity_level = 4  # Failures arrive as exceptions.
     # CUDA has no kernels for the int8 graphs, and would hand each layer back to the CPU.
     providers = [_GPU, _CPU] if has_gpu() and not _is_int8(serialized) else [_CPU]
-    return onnxruntime.InferenceSession(serialized, options, providers=providers)
+    return _Session(serialized, options, providers)
 
 
 def _is_int8(serialized: bytes) -> bool:
@@ -76,6 +112,8 @@ def run_feeds(
                 outputs[place] = {
                     name: value[row] for name, value in zip(names, values, strict=True)
                 }
+                if isinstance(inputs[place], UnfamiliarFeeds) and "familiarity" in names:
+                    outputs[place]["familiarity"] = np.array(-1, np.float32)  # The least cosine.
     return outputs
 
 
