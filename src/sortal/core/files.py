@@ -1,4 +1,8 @@
-"""Writing files safely: whole or not at all, never over another, and inert in spreadsheets."""
+"""The one rule for writing: Sortal replaces only what Sortal made, of the same kind.
+
+A file appears whole or not at all, and is never written in place, so no link leads a write into
+another file. Every name that Sortal takes for its own work has `.sortal-` in it.
+"""
 
 import csv
 import io
@@ -7,8 +11,10 @@ import os
 import re
 import shutil
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,8 +22,11 @@ from sortal.core.errors import SortalError
 
 PathLike = str | os.PathLike[str]
 
-OUTPUT_MARKER = ".sortal-output"
+OUTPUT_MARKER, DRAFT, LOCK = ".sortal-output", ".sortal-draft", ".sortal-lock"
+EARLIER = "earlier"
+"""The folder in which a run's predecessors are kept, numbered from 1."""
 
+_TELLING_BYTES = 2**20
 _FORMULA = re.compile(r"'*(?:[=+\-@\t\r]|\s+[=+\-@])")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")
 _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)
@@ -36,33 +45,93 @@ def writing_to(path: Path) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise SortalError(
-            f"Cannot write to {path}: {error.strerror or error}. "
-            "Choose another place, or make room there."
-        ) from error
+        remedy = "Choose another place, or make room there."
+        if isinstance(error, PermissionError):  # Also how Windows says that a file is open.
+            remedy = "Close any program that has it open, or choose another place."
+        raise SortalError(f"Cannot write to {path}: {error.strerror or error}. {remedy}") from error
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A kind of file that Sortal writes. It is known by how it starts, so also once copied."""
+
+    name: str
+    """As in 'it is not a table of answers'."""
+    recognises: Callable[[bytes], object]
+
+    def includes(self, path: Path) -> bool:
+        """Sortal makes no links, and reading a device or a pipe could wait for ever."""
+        if path.is_symlink() or not path.is_file():
+            return False
+        with path.open("rb") as stream:
+            start = stream.read(_TELLING_BYTES)
+        return not start or bool(self.recognises(start))  # An empty file has nothing to lose.
+
+
+NEW_FILE = Kind("a file", lambda _: False)
+
+
+def starts_like(pattern: bytes) -> Callable[[bytes], object]:
+    return re.compile(pattern).match
+
+
+def not_ours(path: Path, kind: str) -> SortalError:
+    return SortalError(
+        f"{path} would be overwritten, and it is not {kind} that Sortal wrote. "
+        "Move it away, or choose another --out."
+    )
+
+
+def require_replaceable(path: Path, kind: Kind, inputs: Iterable[object] = ()) -> None:
+    """Refuse unless `path` is free, or of this kind and none of `inputs` under any name."""
+    if not os.path.lexists(path):
+        return
+    with writing_to(path):
+        if any(is_same_file(path, one) for one in inputs):
+            raise SortalError(
+                f"{path} is an input, and would be overwritten. Choose another --out."
+            )
+        if not kind.includes(path):
+            raise not_ours(path, kind.name)
+
+
+def is_same_file(path: Path, other: object) -> bool:
+    with suppress(OSError, ValueError):
+        return isinstance(other, str | os.PathLike) and path.samefile(Path(other).expanduser())
+    return False
 
 
 @contextmanager
-def atomic_text(path: Path) -> Iterator[IO[str]]:
-    """A text file that replaces `path` only once it is complete."""
-    draft = path.with_name(f".{path.name}.draft")
+def replacing(path: Path, kind: Kind) -> Iterator[Path]:
+    """A draft to fill, which takes the place of `path` once it is complete."""
+    require_replaceable(path, kind)
+    draft = path.with_name(f".{path.name}{DRAFT}")
     with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        draft.unlink(missing_ok=True)
         try:
-            with draft.open("w", encoding="utf-8", newline="") as stream:
-                yield stream
-                stream.flush()
+            yield draft
+            with draft.open("rb+") as stream:
                 os.fsync(stream.fileno())
+            require_replaceable(path, kind)  # Filling the draft may have taken hours.
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
 
 
 @contextmanager
-def locked(lock_file: Path, guarded: Path) -> Iterator[None]:
-    """Refuse at once if another process is writing to `guarded`. A kill releases the lock."""
+def atomic_text(path: Path, kind: Kind = NEW_FILE) -> Iterator[IO[str]]:
+    """`replacing`, for text."""
+    with replacing(path, kind) as draft, draft.open("x", encoding="utf-8", newline="") as stream:
+        yield stream
+
+
+@contextmanager
+def locked(guarded: Path) -> Iterator[None]:
+    """Refuse at once if another process is writing to this file or folder. A kill releases it."""
     from filelock import FileLock, Timeout
 
+    lock_file = guarded / LOCK if guarded.is_dir() else guarded.with_name(f".{guarded.name}{LOCK}")
     lock = FileLock(lock_file)
     with writing_to(guarded):
         try:
@@ -146,19 +215,46 @@ def numbered_names(text: str, suffix: str = "") -> Iterator[str]:
 
 def save_beside_others(content: bytes, folder: Path, name: str) -> Path:
     """Save under `name` or a numbered twin, never over a file. An equal file there is enough."""
+    draft = folder / f"{DRAFT}-{uuid.uuid4().hex}"
     with writing_to(folder):
         folder.mkdir(exist_ok=True)
         for candidate in numbered_names(Path(name).stem, Path(name).suffix):
             target = folder / candidate
-            try:
-                with target.open("xb") as stream:
-                    stream.write(content)
+            if holds(target, content):
                 break
-            except FileExistsError:
-                same_size = target.is_file() and target.stat().st_size == len(content)
-                if same_size and target.read_bytes() == content:
-                    break
+            if not os.path.lexists(target):
+                try:
+                    draft.write_bytes(content)
+                    if _take_name(draft, target):
+                        break
+                finally:
+                    draft.unlink(missing_ok=True)
     return target
+
+
+def _take_name(draft: Path, target: Path) -> bool:
+    """Unlike a rename, a hard link fails if another process has just taken the name."""
+    try:
+        target.hardlink_to(draft)
+    except OSError:
+        if os.path.lexists(target):
+            return False
+        draft.rename(target)
+    return True
+
+
+def holds(path: Path, content: bytes) -> bool:
+    with suppress(OSError):
+        return (
+            path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content
+        )
+    return False
+
+
+def places_of_run(given: Path, resolved: Path) -> Iterator[Path]:
+    """Where a run may be now that was in the folder `given`, whose real path was `resolved`."""
+    yield from (given, resolved)
+    yield from sorted(resolved.glob(f"{EARLIER}/*"))
 
 
 def link_or_copy(source: Path, target: Path) -> None:

@@ -1,6 +1,8 @@
 """Predicting for many inputs, with each answer written as it comes."""
 
+import csv
 import json
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
@@ -8,16 +10,41 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from sortal.core.api.journal import Journal
+from sortal.core.api.journal import JOURNAL, Journal
 from sortal.core.api.prediction import WRITERS, load, prediction_stream
 from sortal.core.cluster import on_cluster
+from sortal.core.data.dataset import BOX_COLUMNS, POSITION_COLUMNS, Place
 from sortal.core.data.tiles import Tiling
 from sortal.core.errors import SortalError, count
-from sortal.core.files import atomic_text, locked, write_csv
+from sortal.core.files import Kind, atomic_text, locked, require_replaceable, write_csv
 from sortal.core.model.drift import LEAST_ANSWERS, Drift
 from sortal.core.model.model import Model
 from sortal.core.model.predictions import COLUMNS, Answer, Prediction, Stream
 from sortal.core.workers import log, progress
+
+_OWN_COLUMNS = {*COLUMNS, *Place().columns(), *BOX_COLUMNS, *POSITION_COLUMNS}
+_CLASS_COLUMN = re.compile(r"(label|probability)_\d+|p_.*", re.DOTALL)
+
+
+def _are_answers(start: bytes) -> bool:
+    """Not once the user has added a column: that is their work."""
+    text = start.decode("utf-8-sig", "replace")
+    try:
+        if text.startswith("[\n"):
+            return text == "[\n]\n" or _is_header(json.JSONDecoder().raw_decode(text, 2)[0])
+        return _is_header(next(csv.reader(text.splitlines(keepends=True)), []))
+    except (ValueError, TypeError, csv.Error, RecursionError):
+        return False
+
+
+def _is_header(names: Iterable[str]) -> bool:
+    header, own = tuple(names), {*_OWN_COLUMNS, "likeliest", "probabilities"}
+    return header[: len(COLUMNS)] == COLUMNS and all(
+        name in own or _CLASS_COLUMN.fullmatch(name) for name in header
+    )
+
+
+ANSWERS = Kind("a table of answers", _are_answers)
 
 
 @dataclass
@@ -64,9 +91,11 @@ def predict_to_table(
             target = _checked_target(out)
             as_json = as_json or target.suffix.lower() == ".json"
             partial = target.with_name(f"{target.name}.partial")
-            stack.enter_context(locked(target.with_name(f".{target.name}.lock"), target))
+            require_replaceable(target, ANSWERS, inputs)
+            require_replaceable(partial, JOURNAL, inputs)
+            stack.enter_context(locked(target))
             stack.push(lambda failure, *_: None if failure else partial.unlink())
-            sink = stack.enter_context(atomic_text(target))
+            sink = stack.enter_context(atomic_text(target, ANSWERS))
             journal = Journal(partial, loaded, len(loaded.classes) if probabilities else top)
         predictions = tally.watch(prediction_stream(loaded, inputs, folders, journal))
         answers: Iterator[Answer] = (one.to_dict(top, probabilities) for one in predictions)

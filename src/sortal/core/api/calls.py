@@ -21,13 +21,15 @@ class Call:
         self._in_memory = [name for name, value in given.items() if not _is_plain(name, value)]
         self._plain = {name: given[name] for name in given if name not in self._in_memory}
 
-    def to_json(self, metrics: Mapping[str, Any]) -> str:
+    def to_json(self, metrics: Mapping[str, Any], files: Mapping[str, str]) -> str:
+        """`files` are the run's others, with their digests."""
         stored = {
             "format_version": FORMAT_VERSION,
             "command": self.command,
             "arguments": self._plain,
             "in_memory": self._in_memory,
             **{name: metrics.get(name) for name in ("fingerprint", "versions")},
+            "files": files,
         }
         return json.dumps(stored, indent=2)
 

@@ -11,10 +11,12 @@ from typing import Any
 from sortal.core.data.dataset import Example
 from sortal.core.data.sources import Signal, ZipMember
 from sortal.core.data.tiles import Crop
-from sortal.core.files import writing_to
+from sortal.core.files import Kind, require_replaceable, starts_like, writing_to
 from sortal.core.model.model import Model
 from sortal.core.model.predictions import Answered, Prediction, Stream
 from sortal.core.workers import log
+
+JOURNAL = Kind("a record of unfinished answers", starts_like(rb'\["\{\\"format_version\\": '))
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Journal:
 
     def answers(self, examples: Iterator[Example]) -> Stream:
         """From the journal as far as it matches this job, then anew."""
+        require_replaceable(self.path, JOURNAL)
         with writing_to(self.path), self.path.open("a+b") as journal:
             journal.seek(0)
             heading = (json.dumps([self.model.card.to_json(), self.likeliest]) + "\n").encode()

@@ -17,6 +17,7 @@ from sortal.core.data.sources import read_bytes
 from sortal.core.data.tiles import Tiling
 from sortal.core.data.video import is_video
 from sortal.core.errors import SortalError, UnreadableError, some
+from sortal.core.files import holds, places_of_run
 from sortal.core.model.card import FORMAT_VERSION, METADATA_KEY, Card
 from sortal.core.model.explanations import Explanation, evidence_heat, occlusion_heat
 from sortal.core.model.predictions import Answered, Prediction, Predictions, Stream
@@ -33,24 +34,30 @@ class Model:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         """Open a model file, or the one in a run's folder."""
-        self.path = Path(path).expanduser()
-        if self.path.is_dir():
-            self.path /= MODEL_FILE
+        self._given = Path(path).expanduser()
+        if self._given.is_dir():
+            self._given /= MODEL_FILE
         try:
-            serialized = read_bytes(self.path)
+            self.serialized = read_bytes(self._given)
+            """The file as it was when it was opened."""
         except UnreadableError as error:
-            raise SortalError(f"Cannot open the model {self.path}: {error}.") from error
+            raise SortalError(f"Cannot open the model {self._given}: {error}.") from error
+        self._resolved = self._given.parent.resolve()
         try:
-            self._session = open_session(serialized)
+            self._session = open_session(self.serialized)
         except Exception as error:  # ONNX Runtime's errors share no narrower base class.
-            raise SortalError(f"{self.path} {_why_not_loadable(serialized, error)}") from error
-        self.card = _read_card(self._session.get_modelmeta().custom_metadata_map, self.path)
+            cause = _why_not_loadable(self.serialized, error)
+            raise SortalError(f"{self._given} {cause}") from error
+        self.card = _read_card(self._session.get_modelmeta().custom_metadata_map, self._given)
         self.outputs = [output.name for output in self._session.get_outputs()]
         self.input_shapes = {one.name: one.shape for one in self._session.get_inputs()}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Another process opens the file anew."""
-        return Model, (self.path.absolute(),), {"card": self.card}
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process gets the model itself, as its file may be replaced meanwhile."""
+        return {name: value for name, value in vars(self).items() if name != "_session"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _session=open_session(state["serialized"]))
 
     def __copy__(self) -> "Model":
         twin = object.__new__(Model)
@@ -58,7 +65,19 @@ class Model:
         return twin
 
     def __repr__(self) -> str:
-        return f"Model({str(self.path)!r}, {self.card.method}, {len(self.classes)} classes)"
+        return f"Model({str(self._given)!r}, {self.card.method}, {len(self.classes)} classes)"
+
+    @property
+    def path(self) -> Path:
+        """Its file: under earlier/ once a later run took its place. If gone, where it was."""
+        return self.beside(self._given.name) or self._given
+
+    def beside(self, name: str) -> Path | None:
+        """The file of this name in the folder that holds this very model now, if there is one."""
+        for place in places_of_run(self._given.parent, self._resolved):
+            if (place / name).is_file() and holds(place / self._given.name, self.serialized):
+                return place / name
+        return None
 
     @property
     def classes(self) -> list[str]:

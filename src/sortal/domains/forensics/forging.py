@@ -1,9 +1,11 @@
 """Making labelled forgeries, with masks, from the user's own photos."""
 
 import math
-from collections.abc import Sequence
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,14 +14,16 @@ from sortal.core.data.inputs import as_sequence, expand_inputs, is_one_picture
 from sortal.core.data.pictures import decode_picture, picture_content
 from sortal.core.data.sources import digest
 from sortal.core.errors import SortalError, UnreadableError, count, some
-from sortal.core.files import PathLike, atomic_text, write_csv, writing_to
+from sortal.core.files import DRAFT, LOCK, PathLike, atomic_text, locked, write_csv, writing_to
 from sortal.core.workers import log, parallel_map, progress
-from sortal.domains.forensics.edits import EDITS
-from sortal.domains.forensics.forgeries import Forger
+
+if TYPE_CHECKING:
+    from sortal.domains.forensics.forgeries import Forger
 
 COLUMNS = ("path", "label", "group", "mask", "edit", "quality", "scale")
 MAX_PAIRS = 1_000_000
 _LEAST_SIDE = 96
+_FOLDERS, _TABLE = ("images", "masks"), "labels.csv"
 _DONORS, _DONOR_CROPS = 24, 4
 
 
@@ -29,15 +33,23 @@ def forge(
     out: PathLike,
     pairs: int = 600,
     size: int = 384,
-    edits: Sequence[str] = tuple(EDITS),
+    edits: Sequence[str] | None = None,
     qualities: Sequence[int] = (70, 80, 90, 95),
     seed: int = 0,
 ) -> Path:
     """Write about `pairs` untouched crops of `size` pixels, each with an edited twin and its mask.
 
-    Gives the folder, which `train` and `evaluate` read. Each photo is a group.
+    Gives the folder, which `train` and `evaluate` read. Each photo is a group. By default, all
+    kinds of `edits` are made.
     """
-    folder, recipe = Path(out).expanduser(), Forger(size, list(dict.fromkeys(edits)), qualities)
+    # These need the forensics extra, and `help(sortal)` imports this module without it.
+    from sortal.domains.forensics.edits import EDITS
+    from sortal.domains.forensics.forgeries import Forger
+
+    chosen_edits = list(dict.fromkeys(EDITS if edits is None else edits))
+    folder, recipe = Path(out).expanduser(), Forger(size, chosen_edits, qualities)
+    if not chosen_edits or set(chosen_edits) - set(EDITS):
+        raise SortalError(f"--edits is {some(chosen_edits)}; choose from {', '.join(EDITS)}.")
     _check(recipe, pairs, seed, folder)
     hosts = with_relative_names(list(expand_inputs(as_sequence(photos, is_one_picture))))
     random = np.random.default_rng(seed)
@@ -65,27 +77,51 @@ def forge(
                 mask, facts = f"masks/{number:05}b.png", [pair.quality, pair.scale]
                 files = pair.untouched, pair.edited, pair.mask
                 for name, content in zip([*names, mask], files, strict=True):
-                    (folder / name).write_bytes(content)
+                    (draft / name).write_bytes(content)
                 rows.append([names[0], "untouched", hosts[row].name, "", "none", *facts])
                 rows.append(
                     [names[1], "edited", hosts[row].name, mask, "+".join(pair.edits), *facts]
                 )
         return rows
 
-    with writing_to(folder):
-        for name in ("images", "masks"):
-            (folder / name).mkdir(parents=True)
+    with _drafting(folder) as draft:
         chosen = sorted(random.permutation(len(hosts))[:pairs].tolist())
         made = progress(parallel_map(forge_from, chosen), "Forging", len(chosen))
         rows = [row for of_photo in made for row in of_photo]
-    if not rows:
-        raise SortalError("The photos are too plain for any edit to show. Give others.")
-    with atomic_text(folder / "labels.csv") as stream:
-        write_csv(stream, COLUMNS, rows)
+        if not rows:
+            raise SortalError("The photos are too plain for any edit to show. Give others.")
+        with atomic_text(draft / _TABLE) as stream:
+            write_csv(stream, COLUMNS, rows)
     log.info(
         "Made %s from %s.", count(len(rows) // 2, "pair"), count(len({r[2] for r in rows}), "photo")
     )
     return folder
+
+
+@contextmanager
+def _drafting(folder: Path) -> Iterator[Path]:
+    """Pairs stay hidden until all are made, so that a stopped run can simply be started again."""
+    draft = folder / DRAFT
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        with locked(folder):
+            shutil.rmtree(draft, ignore_errors=True)
+            try:
+                for name in _FOLDERS:
+                    (draft / name).mkdir(parents=True)
+                yield draft
+                _require_empty(folder)
+                for name in (*_FOLDERS, _TABLE):
+                    (draft / name).rename(folder / name)
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+
+
+def _require_empty(folder: Path) -> None:
+    if folder.exists() and (
+        not folder.is_dir() or any(path.name not in (DRAFT, LOCK) for path in folder.iterdir())
+    ):
+        raise SortalError(f"{folder} is not an empty folder. Give a new one as --out.")
 
 
 def _photo(example: Example, *, warn: bool) -> tuple[bytes, np.ndarray] | None:
@@ -101,9 +137,7 @@ def _photo(example: Example, *, warn: bool) -> tuple[bytes, np.ndarray] | None:
     return digest(content), picture.pixels
 
 
-def _check(recipe: Forger, pairs: int, seed: int, folder: Path) -> None:
-    if not recipe.edits or set(recipe.edits) - set(EDITS):
-        raise SortalError(f"--edits is {some(recipe.edits)}; choose from {', '.join(EDITS)}.")
+def _check(recipe: "Forger", pairs: int, seed: int, folder: Path) -> None:
     limits = {
         "--pairs": ([pairs], 1, MAX_PAIRS),
         "--size": ([recipe.size], _LEAST_SIDE, 2048),
@@ -113,5 +147,4 @@ def _check(recipe: Forger, pairs: int, seed: int, folder: Path) -> None:
     for flag, (values, least, most) in limits.items():
         if not all(least <= value <= most for value in values):
             raise SortalError(f"{flag} must lie from {least:,} to {most:,}.")
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise SortalError(f"{folder} is not an empty folder. Give a new one as --out.")
+    _require_empty(folder)

@@ -13,13 +13,15 @@ from sortal.core.data.read import LABELS_FILE, local_path, read_dataset
 from sortal.core.data.sources import Unavailable
 from sortal.core.data.tiles import cut_dataset
 from sortal.core.errors import SortalError, count
-from sortal.core.files import PathLike, display_name, locked
+from sortal.core.files import PathLike, display_name, locked, require_replaceable
 from sortal.core.methods.base import Workspace
 from sortal.core.methods.probe import Probe
 from sortal.core.workers import blas_threads, log
-from sortal.domains.labelling.decisions import Decisions
+from sortal.domains.labelling.decisions import Decisions, labels_table
 from sortal.domains.labelling.session import Session
 from sortal.web import require_serve_extra
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 
 def label(
@@ -38,7 +40,7 @@ def label(
     from sortal.web.hosting import listening, required_token, run_app
 
     token, table = required_token(host, token), table_for(data, out)
-    with locked(table.with_name(f".{table.name}.lock"), table), listening(host, port) as listener:
+    with locked(table), listening(host, port) as listener:
         session, decisions = open_labelling(data, table, **options)
         log.warning("Each label is saved at once. Then: %s", decisions.train_command)
         run_app(create_app(session, decisions, Limits(token)), listener, token)
@@ -48,7 +50,16 @@ def table_for(data: PathLike, out: PathLike | None) -> Path:
     path = local_path(data)
     if not path.is_dir() and path.suffix.lower() in (".zip", ".npz"):
         raise SortalError("Labelling needs a folder or a table of paths. Unpack the archive.")
-    return Path(out).expanduser() if out else (path if path.is_dir() else path.parent) / LABELS_FILE
+    table = (
+        Path(out).expanduser() if out else (path if path.is_dir() else path.parent) / LABELS_FILE
+    )
+    if table.suffix.lower() in _WORKBOOKS:
+        raise SortalError(
+            f"Labels are saved as CSV, which {table.name} is not. Choose another --out."
+        )
+    # Sortal's own table may be given as the data; any other is the user's.
+    require_replaceable(table, labels_table(table), [] if table.name == LABELS_FILE else [path])
+    return table
 
 
 def open_labelling(

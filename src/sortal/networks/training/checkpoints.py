@@ -11,8 +11,10 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from sortal.core.errors import SortalError
-from sortal.core.files import writing_to
+from sortal.core.files import Kind, replacing, require_replaceable, starts_like
 from sortal.core.workers import log
+
+_CHECKPOINT = Kind("a checkpoint", starts_like(rb'(?s).{8}\{"__metadata__":\{"sortal":'))
 
 
 @dataclass
@@ -44,17 +46,16 @@ class Checkpoint:
             tensors |= {f"{index}/{name}": one for name, one in moments.items() if one is not None}
         facts = {"data": self.data, "settings": self.settings, "finished": finished}
         facts |= {"history": state.history, "best_epoch": state.best_epoch}
-        draft = self.path.with_suffix(".draft")
-        with writing_to(self.path):
+        with replacing(self.path, _CHECKPOINT) as draft:
             try:
                 packed = {name: one.detach().cpu().contiguous() for name, one in tensors.items()}
                 save_file(packed, draft, {"sortal": json.dumps(facts)})
             except SafetensorError as error:
                 raise OSError(str(error)) from error
-            draft.replace(self.path)
 
     def restore(self, state: State, epochs: int) -> None:
         """Continue this run if the file is of it; refuse if it is of an unfinished other."""
+        require_replaceable(self.path, _CHECKPOINT)
         try:
             with safe_open(self.path, "pt") as stored:
                 facts = json.loads(stored.metadata()["sortal"])
