@@ -26,6 +26,9 @@ OUTPUT_MARKER, DRAFT, LOCK = ".sortal-output", ".sortal-draft", ".sortal-lock"
 EARLIER = "earlier"
 """The folder in which a run's predecessors are kept, numbered from 1."""
 
+PAGE_START = r"(?s)<!doctype html>.{{0,500}}<title>[^<]*{title} – Sortal</title>"
+"""A pattern for Sortal's pages whose title ends so."""
+
 _TELLING_BYTES = 2**20
 _FORMULA = re.compile(r"'*(?:[=+\-@\t\r]|\s+[=+\-@])")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?([eE][+-]?\d+)?")

@@ -216,11 +216,23 @@ def test_a_run_from_before_lists_is_told_from_the_users_files(tmp_path):
     own = {*record.pop("files"), "run.json"} - {"learnt.npz"}
     (tmp_path / "learnt.npz").unlink(missing_ok=True)
     (tmp_path / "run.json").write_text(json.dumps(record))
+    metrics = json.loads((tmp_path / "metrics.json").read_text())
+    del metrics["command"]
+    (tmp_path / "metrics.json").write_text(json.dumps(metrics, indent=2))
     users = {"export/labels.csv": "path,label", "export/logo.svg": "<svg/>", "scores.csv": "1,2"}
     train_on(["c", "d"], put(tmp_path, users))
     kept = tmp_path / "earlier/1"
     assert {path.relative_to(kept).as_posix() for path in kept.rglob("*.*")} == own
     assert {name: (tmp_path / name).read_text() for name in users} == users
+
+
+def test_an_audit_from_before_records_is_replaced_only_by_an_audit(tmp_path):
+    sortal.audit(*waves(24, 30), out=tmp_path)
+    (tmp_path / "run.json").unlink()
+    with pytest.raises(SortalError, match="sortal audit"):
+        make_run(tmp_path, "new")
+    sortal.audit(*waves(24, 30), out=tmp_path)
+    assert seen(tmp_path / "earlier/1").keys() == {"report.html", "findings.csv"}
 
 
 def test_runs_and_models_keep_their_own_files(tmp_path, monkeypatch):

@@ -63,9 +63,8 @@ def test_tiles_of_labelled_folders(tmp_path):
         field(seed, [[seed % 2] * 2] * 2).save(tmp_path / f"d/{seed % 2}/{seed}.png")
     run = sortal.train(tmp_path / "d", out=tmp_path / "run", settings=SMALL, tile=96, overlap=0.5)
     assert run.metrics["scored"] == 6 * 9
-    assert (
-        sortal.evaluate(run.model, tmp_path / "d", out=tmp_path / "again").metrics["scored"] == 54
-    )
+    again = sortal.evaluate(run.model, tmp_path / "d", out=tmp_path / "again").metrics
+    assert (again["scored"], again["leaked"]) == (0, 54)
 
 
 def test_a_photo_becomes_rows_cover_an_overlay_and_a_point(boxes_run, cli, tmp_path):

@@ -52,10 +52,10 @@ class RunFolder:
     def replaceable(self, command: str | None, names: Iterable[str]) -> frozenset[str]:
         """The files of the run that is there. Refuses if `names` would take anything else."""
         there = contents_of(self.path)
-        if there and command not in (None, there.command):
+        if there and command not in (None, *there.commands):
             raise SortalError(
-                f"{self.path} holds a run of `sortal {there.command}`, which `sortal {command}` "
-                "does not replace. Choose another --out."
+                f"{self.path} holds a run of `sortal {there.commands[0]}`, which "
+                f"`sortal {command}` does not replace. Choose another --out."
             )
         own = there.names if there else frozenset()
         for name in sorted({*names} - own):

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from sortal.core.data.inputs import as_sequence, expand_inputs, is_one_picture
 from sortal.core.files import (
     NEW_FILE,
+    PAGE_START,
     Kind,
     PathLike,
     atomic_text,
@@ -29,12 +30,13 @@ if TYPE_CHECKING:
     from sortal.domains.forensics.examination import Examination
 
 _INDEX = "index"
-_TITLED = r"(?s)<!doctype html>.{{0,500}}<title>[^<]*{} – Sortal</title>"
-_INDEX_PAGE = Kind("a list of examinations", starts_like(_TITLED.format("examined").encode()))
+_INDEX_PAGE = Kind(
+    "a list of examinations", starts_like(PAGE_START.format(title="examined").encode())
+)
 _FINDINGS = Kind("an examination", starts_like(rb'\{\s*"format_version": \d+,\s*"path": '))
 _KINDS = {
     ".json": _FINDINGS,
-    ".html": Kind("an examination's page", starts_like(_TITLED.format("").encode())),
+    ".html": Kind("an examination's page", starts_like(PAGE_START.format(title="").encode())),
     ".heatmap.png": Kind("an examination's heat map", starts_like(rb"\x89PNG")),
 }
 """The findings are written first: other commands' pages and heat maps have none beside them."""
