@@ -1,15 +1,21 @@
+import io
 import struct
 import zlib
 
 import numpy as np
 import pytest
-from helpers import encoded, png_chunks, texture
+from helpers import SMALL, encoded, png_chunks, texture
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import Image, ImageCms
 
-from sortal.core.data.pictures import decode_picture, refuse_unsupported
+import sortal
+from sortal.core.data.dataset import Example
+from sortal.core.data.pictures import decode_picture, picture_header, refuse_unsupported
+from sortal.core.data.samples import Decoding
+from sortal.core.data.tiles import Tiling, cut_pictures
 from sortal.core.errors import UnreadableError
+from sortal.core.model.specs import spec_from_json
 
 RED = Image.new("RGB", (32, 24), "red")
 
@@ -71,15 +77,15 @@ def test_sixteen_bit_png_keeps_its_low_byte(colour_type, bands):
             samples[..., -1] = 65535
         rows = zlib.compress(b"".join(b"\0" + row.tobytes() for row in samples))
         content = png_chunks(png_header(4, 4, 16, colour_type), (b"IDAT", rows))
-        return decode_picture(content, levels={"integer": (0, 2047)}).pixels[0, 0].tolist()
+        return decode_picture(content, None, Decoding({"integer": (0, 2047)})).pixels[0, 0].tolist()
 
     assert (level(1000), level(1100)) == ([125] * 3, [137] * 3)
 
 
-def test_twelve_bit_data_fills_the_range_and_is_never_clipped():
+def test_twelve_bit_data_fills_the_range():
     ramp = Image.fromarray(np.linspace(0, 4095, 64 * 64).astype(np.uint16).reshape(64, 64))
-    for stored in ({}, {"integer": (0, 1023)}):
-        pixels = decode_picture(encoded(ramp, "TIFF"), levels=stored).pixels
+    for decoding in (Decoding(), Decoding(fixed_scale=True)):
+        pixels = decode_picture(encoded(ramp, "TIFF"), None, decoding).pixels
         assert (pixels.min(), round(pixels.mean()), pixels.max()) == (0, 128, 255)
 
 
@@ -104,7 +110,8 @@ def test_arrays_in_any_usual_form_give_the_same_pixels():
         (bytes(128) + b"DICM", "medical"),
         (encoded(RED, "TIFF", save_all=True, append_images=[RED]), "multi-page"),
         (encoded(RED.convert("RGBX"), "TIFF"), "multispectral"),
-        (np.zeros((5, 5, 9)), "shape"),
+        (np.zeros((5, 5, 9)), "9 bands.*--bands"),
+        (np.zeros((5, 5, 3, 2)), "shape"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -159,5 +166,89 @@ def test_real_sixteen_bit_files_match_their_high_bytes(shared_data):
     ]:
         with Image.open(path) as image:
             if image.mode == "RGB":
-                ours = decode_picture(path.read_bytes(), levels={"integer": (0, 65535)}).pixels
+                ours = decode_picture(
+                    path.read_bytes(), None, Decoding({"integer": (0, 65535)})
+                ).pixels
                 assert abs(ours.astype(int) - np.asarray(image)).max() <= 1, path
+
+
+def exif_block(*entries):
+    """EXIF from (tag, type, four bytes), with types that Pillow would not write."""
+    packed = b"".join(struct.pack("<HHI4s", tag, kind, 1, value) for tag, kind, value in entries)
+    return b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(entries)) + packed + bytes(4)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_a_mistyped_tag_does_not_stop_a_picture_from_turning(kind):
+    upright = texture(3, (50, 30), cells=4)
+    exif = exif_block((274, 3, b"\x08"), (283, 2, b"9"), (296, 2, b"3"))
+    content = encoded(upright.rotate(-90, expand=True), kind, exif=exif)
+    assert picture_header(content)[0] == (50, 30)
+    assert abs(decode_picture(content).pixels.astype(int) - upright).mean() < 3
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP"])
+def test_exif_that_is_rubbish_is_passed_over(kind):
+    content = encoded(RED, kind, exif=b"Exif\0\0" + b"\xff\x01" * 20, dpi=(72, 72))
+    assert picture_header(content)[0] == decode_picture(content).size == RED.size
+
+
+JPEG_KINDS = [{}, {"progressive": True}, {"optimize": True}, {"restart_marker_blocks": 1}]
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS, ids=str)
+def test_a_jpeg_needs_no_end_marker(options):
+    whole = encoded(texture(5, (75, 50), (150, 90, 60)), "JPEG", **options)
+    trailers = [b"", b"\xff", bytes(500), b"MotionPhoto" + np.random.default_rng(1).bytes(9000)]
+    for trailer in [*trailers, encoded(RED, "JPEG")]:
+        for least in (None, 12):
+            pixels = decode_picture(whole[:-2] + trailer, least).pixels
+            assert (pixels == decode_picture(whole, least).pixels).all()
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS, ids=str)
+def test_a_jpeg_that_lacks_data_is_damaged_wherever_it_was_cut(options):
+    whole = encoded(texture(5, (40, 32), (150, 90, 60)), "JPEG", quality=90, **options)
+    for end in range(whole.index(b"\xff\xda"), len(whole) - 12):
+        with pytest.raises(UnreadableError):
+            decode_picture(whole[:end])
+    with pytest.raises(UnreadableError, match="cut off"):
+        decode_picture(whole[:-150].ljust(2 * len(whole), b"\0"))
+
+
+SRGB = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+SWAPPED = SRGB.replace(b"rXYZ", b"@XYZ").replace(b"bXYZ", b"rXYZ").replace(b"@XYZ", b"bXYZ")
+"""A colour space whose first primary is blue, and whose last is red."""
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_a_colour_profile_goes_to_srgb_whole_and_in_tiles(kind):
+    content = encoded(RED, kind, icc_profile=SWAPPED)
+    tile = next(cut_pictures([Example("a", content)], Tiling(16))).source.content()
+    for given_as in (content, Image.open(io.BytesIO(content)), tile):
+        converted = decode_picture(given_as, None, Decoding(srgb=True)).pixels
+        assert abs(converted.astype(int) - (0, 0, 255)).max() < 8
+
+
+@pytest.mark.parametrize("profile", [SRGB, SWAPPED[:200], b"nonsense"], ids=len)
+def test_an_srgb_or_damaged_profile_changes_nothing(profile):
+    picture = texture(2, tint=(150, 90, 60))
+    content = encoded(picture, icc_profile=profile)
+    assert (decode_picture(content, None, Decoding(srgb=True)).pixels == np.asarray(picture)).all()
+
+
+def test_a_new_model_applies_profiles_and_one_of_format_1_does_not(run):
+    content = encoded(texture(0, tint=(200, 40, 40)), icc_profile=SWAPPED)
+    assert run.predict(content).labels == ["blue"]
+    stored = {"reader": "picture", "size": 56, "levels": {}, "cutting": None}
+    assert spec_from_json(stored).decode(content).pixels.mean(axis=(0, 1)).argmax() == 0
+
+
+def test_pictures_that_differ_in_their_profile_alone_are_not_mixed_up_in_the_cache(tmp_path):
+    plain = [texture(seed, (32, 32), (200, 40, 40)) for seed in range(12)]
+    sortal.train(plain, ["a", "b"] * 6, out=tmp_path / "first", settings=SMALL)
+    marked = [picture.copy() for picture in plain]
+    for picture in marked[::2]:
+        picture.info["icc_profile"] = SWAPPED
+    run = sortal.train(marked, ["blue", "red"] * 6, out=tmp_path / "second", settings=SMALL)
+    assert run.metrics["accuracy"]["value"] == 1

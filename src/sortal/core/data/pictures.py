@@ -2,20 +2,39 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path, PurePath
+from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, TiffImagePlugin, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from sortal.core.data.dataset import Example
-from sortal.core.data.depth import Levels, deep_samples, own_levels, to_bytes
+from sortal.core.data.depth import Span
+from sortal.core.data.jpeg import is_padded, with_end_marker
+from sortal.core.data.png import deep_colour
+from sortal.core.data.profiles import in_srgb
+from sortal.core.data.samples import (
+    MAX_PIXELS,
+    Decoding,
+    Meaning,
+    Samples,
+    array_samples,
+    check_size,
+    chosen_bands,
+    scaled,
+    too_large,
+    turned,
+    with_span,
+)
 from sortal.core.data.sources import Content, ZipMember, read_content
-from sortal.core.errors import TOO_LARGE, UnreadableError
+from sortal.core.errors import UnreadableError
 
-MAX_PIXELS = 260_000_000
+if TYPE_CHECKING:
+    from sortal.core.data.tiff import Tiff
+
 BACKGROUND = "white"
 
 PICTURE_SUFFIXES = frozenset(
@@ -33,7 +52,17 @@ UNSUPPORTED_SUFFIXES = {
     suffix: kind for kind, suffixes in _UNSUPPORTED.items() for suffix in suffixes.split()
 }
 # Pillow's other formats are rare in data sets, and some of them run outside programs.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000")
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000")
+_TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_TRANSPOSES = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 # Pillow's own bound would turn away a 200-megapixel phone photo.
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
@@ -47,8 +76,10 @@ class Picture:
     """The upright width and height before any reduction."""
     header: Image.Image | None
     """The opened file, for its format and tags."""
-    levels: Levels
-    """The picture's own range of values if it is deeper than eight bits, else empty."""
+    span: Span | None = None
+    """Its values, if it is deeper than eight bits."""
+    is_off_scale: bool = False
+    """Whether the model's scale clips it, or does not say how to read it."""
 
 
 def refuse_unsupported(name: str) -> None:
@@ -64,78 +95,149 @@ def picture_content(example: Example) -> Content:
 
 
 def decode_picture(
-    content: Content, least: int | None = None, levels: Levels | None = None
+    content: Content, least: int | None = None, decoding: Decoding | None = None
 ) -> Picture:
     """Decode the first frame, reduced by whole factors while both sides keep `least` pixels."""
+    decoding = decoding or Decoding()
+    span, is_off_scale = None, False
     with _naming_damage():
-        header = None if isinstance(content, np.ndarray) else open_picture(content)
-        if header is None:
-            samples: np.ndarray | None = _as_samples(np.asarray(content))
-        else:
-            samples = deep_samples(header, content if isinstance(content, bytes) else None)
-
-        own: Levels = {}
-        if samples is not None:
+        image, size, header = _decode(content, least)
+        if isinstance(image, Samples) or decoding.bands:
+            samples = chosen_bands(_as_samples(image, header), decoding.bands)
+            profile, values = samples.meaning.profile, np.asarray(samples)
             if samples.dtype != np.uint8:
-                own = own_levels(samples)
-                samples = to_bytes(samples, own, levels or {})
-            image = Image.fromarray(samples)
-            size = image.size
-        elif header is not None:
-            size = upright_size(header)
-            if least and isinstance(content, bytes):
-                header.draft(None, (least, least))
-            # Turning copies the picture even where there is nothing to turn.
-            is_upright = header.getexif().get(ExifTags.Base.Orientation, 1) == 1
-            image = header if is_upright else ImageOps.exif_transpose(header)
+                values, span, is_off_scale = scaled(samples, decoding)
+            image = _as_image(values, is_ink=samples.meaning.layout == "ink")
+        else:
+            profile = image.info.get("icc_profile")
 
+        if decoding.srgb and profile and image.mode == "CMYK":
+            image, profile = in_srgb(image, profile), None
         image = _on_background(image)
         if least and (factor := min(image.size) // least) > 1:
             image = image.reduce(factor)
-        return Picture(np.asarray(image), size, header, own)
+        if decoding.srgb and profile:
+            image = in_srgb(image, profile)
+        return Picture(np.asarray(image), size, header, span, is_off_scale)
 
 
 def picture_header(content: Content) -> tuple[tuple[int, int], Image.Image | None]:
     """The upright width and height, and the opened file, without decoding."""
-    if isinstance(content, np.ndarray):
-        height, width = _as_samples(content).shape[:2]
-        return (width, height), None
-    header = open_picture(content)
     with _naming_damage():
-        return upright_size(header), header
+        if isinstance(content, np.ndarray):
+            height, width = array_samples(content).shape[:2]
+            return (width, height), None
+        if tiff := _as_tiff(content):
+            return tiff.size, tiff.header()
+        header = _open(content)
+        return _upright_size(header), header
 
 
-def full_samples(content: Content) -> np.ndarray:
-    """Upright samples at full resolution, and at full depth so that they can be scaled later."""
-    if isinstance(content, np.ndarray):
-        return _as_samples(content)
+def full_samples(content: Content) -> Samples:
+    """At full resolution and depth, with every band, so that any model can read their tiles."""
     with _naming_damage():
-        deep = deep_samples(open_picture(content), content if isinstance(content, bytes) else None)
-    return decode_picture(content).pixels if deep is None else deep
+        image, _, header = _decode(content, None)
+        return with_span(_as_samples(image, header))
 
 
-def open_picture(content: bytes | Image.Image) -> Image.Image:
-    """Read the header alone, and refuse what would be misread or is too large."""
+def orientation(header: Image.Image) -> int:
+    """The EXIF orientation that is still to be applied; 1 for upright."""
+    if header.format == "TIFF":  # Pillow turns a TIFF, and its size, as it opens it.
+        return 1
+    if header.format == "PNG" and "exif" not in header.info:
+        header.load()  # Its EXIF may follow the pixels, and damage to those must not be hidden.
+    with suppress(Exception):  # Broken EXIF is common, and no reason to lose the picture.
+        if (found := header.getexif().get(ExifTags.Base.Orientation)) in _TRANSPOSES:
+            return int(found)
+    return 1
+
+
+def _decode(
+    content: Content, least: int | None
+) -> tuple[Image.Image | Samples, tuple[int, int], Image.Image | None]:
+    """The upright picture, its size before any reduction, and its header."""
+    if isinstance(content, np.ndarray):
+        samples = array_samples(content)
+        return samples, (samples.shape[1], samples.shape[0]), None
+    if tiff := _as_tiff(content):
+        return tiff.image() if tiff.is_ordinary else tiff.samples(), tiff.size, tiff.header()
+
+    header = _open(content)
+    size, turn = _upright_size(header), orientation(header)
+    deep = deep_colour(header, content) if isinstance(content, bytes) else None
+    if header.mode.startswith("I") or header.mode == "F":
+        deep = np.asarray(header)
+    if deep is not None:
+        has_alpha = deep.ndim == 3 and deep.shape[2] != 3
+        meaning = Meaning("photo", has_alpha, profile=header.info.get("icc_profile"))
+        return Samples(turned(deep, turn), meaning), size, header
+
+    image = _loaded(header, content, least)
+    return image.transpose(_TRANSPOSES[turn]) if turn > 1 else image, size, header
+
+
+def _loaded(image: Image.Image, content: bytes | Image.Image, least: int | None) -> Image.Image:
+    if not isinstance(content, bytes) or image.format not in ("JPEG", "MPO"):
+        image.load()
+        return image
+    if not is_padded(content):
+        with suppress(OSError):
+            return _drafted(image, least)
+    return _drafted(_open(with_end_marker(content)), least)
+
+
+def _drafted(image: Image.Image, least: int | None) -> Image.Image:
+    if least:
+        image.draft(None, (least, least))
+    image.load()
+    return image
+
+
+def _as_samples(image: Image.Image | Samples, header: Image.Image | None) -> Samples:
+    if isinstance(image, Samples):
+        return image
+    profile = image.info.get("icc_profile")
+    if image.mode == "CMYK" and profile:
+        return Samples(np.asarray(image), Meaning("ink", profile=profile))
+    if header is not None and header.format == "TIFF" and image.mode in ("RGB", "RGBA", "LA"):
+        return Samples(np.asarray(image), Meaning("colour", image.mode != "RGB", profile=profile))
+    return Samples(np.asarray(_on_background(image)), Meaning("photo", profile=profile))
+
+
+def _as_image(values: np.ndarray, *, is_ink: bool) -> Image.Image:
+    if is_ink:
+        return Image.frombytes("CMYK", (values.shape[1], values.shape[0]), values.tobytes())
+    return Image.fromarray(values[..., 0] if values.shape[2:] == (1,) else values)
+
+
+def _as_tiff(content: bytes | Image.Image) -> "Tiff | None":
+    if not isinstance(content, bytes) or not content.startswith(_TIFF_STARTS):
+        return None
+    _refuse_dicom(content)
+    from sortal.core.data.tiff import Tiff  # tifffile is slow to load.
+
+    return Tiff(content)
+
+
+def _open(content: bytes | Image.Image) -> Image.Image:
+    """Read the header alone, and refuse what is too large."""
     if isinstance(content, Image.Image):
         return content
     if not content:
         raise UnreadableError("the file is empty")
+    _refuse_dicom(content)
+    image = Image.open(io.BytesIO(content), formats=_formats_for(content))
+    check_size(*image.size)
+    return image
+
+
+def _refuse_dicom(content: bytes) -> None:
     if content[128:132] == b"DICM":
         refuse_unsupported("scan.dcm")
-    with _naming_damage():
-        image = Image.open(io.BytesIO(content), formats=_formats_for(content))
-        _check_size(*image.size)
-        if isinstance(image, TiffImagePlugin.TiffImageFile):
-            _check_tiff(image)
-        return image
 
 
-def upright_size(image: Image.Image) -> tuple[int, int]:
-    # Pillow turns a TIFF, and its size, as it opens it.
-    turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation) in range(
-        5, 9
-    )
-    return (image.height, image.width) if turned else image.size
+def _upright_size(image: Image.Image) -> tuple[int, int]:
+    return (image.height, image.width) if orientation(image) > 4 else image.size
 
 
 def _formats_for(content: bytes) -> tuple[str, ...]:
@@ -159,52 +261,11 @@ def _naming_damage() -> Iterator[None]:
     except UnreadableError:
         raise
     except Image.DecompressionBombError as error:
-        raise _too_large() from error
+        raise too_large() from error
     except UnidentifiedImageError as error:
-        raise UnreadableError(
-            "not a picture in a supported format (multispectral TIFF is not one)"
-        ) from error
+        raise UnreadableError("not a picture in a supported format") from error
     except Exception as error:  # Pillow's decoders raise a dozen types on damaged files.
         raise UnreadableError(f"the picture is damaged or cut off ({error})") from error
-
-
-def _too_large() -> UnreadableError:
-    return UnreadableError(f"{TOO_LARGE} {MAX_PIXELS // 10**6} megapixels")
-
-
-def _check_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise _too_large()
-    if not width * height:
-        raise UnreadableError("the picture has no pixels")
-
-
-def _check_tiff(image: TiffImagePlugin.TiffImageFile) -> None:
-    tags = image.tag_v2
-    unnamed_band = 0 in tags.get(TiffImagePlugin.EXTRASAMPLES, ())
-    if unnamed_band or tags.get(TiffImagePlugin.SAMPLESPERPIXEL, 1) > len(image.getbands()):
-        raise UnreadableError("multispectral TIFF is not supported; export three bands as RGB")
-    if image.is_animated:
-        first_size = image.size
-        image.seek(1)
-        if image.size == first_size:  # A smaller second page is only a preview.
-            raise UnreadableError("multi-page TIFF is not supported; save a file per page")
-        image.seek(0)
-
-
-def _as_samples(array: np.ndarray) -> np.ndarray:
-    if array.ndim == 3 and array.shape[0] in (1, 3, 4) and array.shape[2] > 4:
-        array = array.transpose(1, 2, 0)
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[..., 0]
-    has_bands = array.ndim == 2 or (array.ndim == 3 and array.shape[2] <= 4)
-    if not has_bands or array.dtype.kind not in "buif":
-        raise UnreadableError(
-            f"an array of {array.dtype} with shape {array.shape} is not a picture; "
-            "give numbers of shape (height, width) or (height, width, 3)"
-        )
-    _check_size(array.shape[1], array.shape[0])
-    return array.astype(np.uint8) * 255 if array.dtype == bool else array
 
 
 def _on_background(image: Image.Image) -> Image.Image:

@@ -8,6 +8,7 @@ from typing import Any
 
 from sortal.core.data.accounting import account_for, nothing_to_read
 from sortal.core.data.arrays import frame_as_table, read_values
+from sortal.core.data.bands import with_bands
 from sortal.core.data.choosing import choose
 from sortal.core.data.dataset import Cutting, Dataset
 from sortal.core.data.joining import joined
@@ -79,6 +80,10 @@ def _read_tree(tree: Tree, options: DataOptions, *, own_labels: bool) -> Dataset
 def _finished(dataset: Dataset, options: DataOptions) -> Dataset:
     if options.pattern is not None:
         dataset = apply_pattern(dataset, options.pattern)
+    return with_bands(_with_signals(dataset), options.bands)
+
+
+def _with_signals(dataset: Dataset) -> Dataset:
     if dataset.kind == "signal":
         return dataset
     suffix = _usual_suffix(dataset)

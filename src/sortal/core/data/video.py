@@ -16,6 +16,7 @@ from sortal.core.errors import needing_extra
 
 FRAME_COLUMNS = ("time", "frame")
 _CAMERA = re.compile(r"camera:(\d{1,3})")
+_MATROSKA, _MATROSKA_SEGMENT = b"\x1a\x45\xdf\xa3", b"\x18\x53\x80\x67"
 
 
 def is_video(name: Any) -> bool:
@@ -51,8 +52,11 @@ def _frames(video: Example, path: Path, per_second: float) -> Iterator[Example]:
         if camera
         else cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG)
     )
-    promised = 0 if camera else capture.get(cv2.CAP_PROP_FRAME_COUNT)
-    started, due = time.monotonic(), 0.0
+    promised, rate = 0.0, 0.0
+    if not camera:
+        capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # OpenCV 4.11 leaves it off.
+        promised, rate = capture.get(cv2.CAP_PROP_FRAME_COUNT), capture.get(cv2.CAP_PROP_FPS)
+    started, due, seconds = time.monotonic(), 0.0, 0.0
     try:
         for frame in count():
             if not capture.grab():
@@ -68,7 +72,23 @@ def _frames(video: Example, path: Path, per_second: float) -> Iterator[Example]:
         capture.release()
     if frame == 0:
         yield replace(video, source=Unavailable("cannot be opened as a video or camera"))
-    elif frame < 0.9 * promised - 2:
+    # Where the frame rate varies, the count is only the duration times a nominal rate.
+    elif max(frame, seconds * rate) < 0.9 * promised - 2 and not _ends_as_declared(path):
         yield replace(
             video, source=Unavailable(f"is cut off after frame {frame} of {promised:.0f}")
         )
+
+
+def _ends_as_declared(path: Path) -> bool:
+    """Whether a file is whole whose frames are not counted: its sound may outlast its pictures."""
+    with path.open("rb") as file:
+        start, size = file.read(256), file.seek(0, os.SEEK_END)
+        file.seek(max(0, size - 256))
+        if not any(file.read()):  # Room was set aside for a download that broke off.
+            return False
+    if start.startswith(_MATROSKA) and (segment := start.partition(_MATROSKA_SEGMENT)[2]):
+        width = 9 - segment[0].bit_length()  # Its leading zeros say how long the number is.
+        length = int.from_bytes(segment[:width]) & (2 ** (7 * width) - 1)
+        return len(start) - len(segment) + width + length <= size
+    # An MPEG stream declares nothing; its duration is that of what is there.
+    return path.suffix.lower() in (".mts", ".mpg", ".mpeg")

@@ -49,7 +49,7 @@ def picture_inputs(
     auditor = pixel_extractor() if is_tiny else dinov2(AUDIT_SIZE, workspace.weights)
     feature_set, extracted = extract_picture_features(dataset, auditor)
     largest = max([*(size or ()), *(one.spec.size for one in frozen)], default=0)
-    spec = reader(size=largest, levels=extracted.levels)
+    spec = reader(size=largest).with_decoding(extracted.decoding)
     return extracted_inputs(feature_set, spec, size, frozen)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from sortal.core.model.specs import InputSpec, spec_from_json, spec_to_json
 from sortal.core.scoring.targets import TargetType, target_type_named
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA_KEY = "sortal"
 
 

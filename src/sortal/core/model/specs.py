@@ -1,8 +1,8 @@
 """Input specs: the part of reading that ONNX cannot do. Training and use share this code."""
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
-from typing import Any, ClassVar, Protocol
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 
@@ -10,11 +10,12 @@ from sortal.core.data.dataset import BOX_COLUMNS, POSITION_COLUMNS, Cutting, Exa
 from sortal.core.data.depth import Levels
 from sortal.core.data.inputs import as_sequence, expand_inputs, is_one_picture
 from sortal.core.data.pictures import Picture, decode_picture, picture_content
+from sortal.core.data.samples import Decoding
 from sortal.core.data.sources import Content
 from sortal.core.data.tiles import Tiling, cut_pictures
 from sortal.core.data.video import FRAME_COLUMNS, with_frames
 from sortal.core.lazy import resolve
-from sortal.core.model.runtime import Feeds
+from sortal.core.model.runtime import Feeds, UnfamiliarFeeds
 
 READERS = {
     "picture": "core.model.specs:PictureSpec",
@@ -59,6 +60,8 @@ class PictureSpec:
     reader: ClassVar[str] = "picture"
     kind: ClassVar[Kind] = "picture"
     batch: ClassVar[int] = 1
+    reads_stored_colours: ClassVar[bool] = False
+    """Whether it needs the pixels as they were saved, so that no colour profile is applied."""
 
     size: int
     """The side that the graph resizes to."""
@@ -66,10 +69,22 @@ class PictureSpec:
     cutting: Tiling | None = None
     frames_per_second: float | None = None
     """Set for one call, where videos are among its inputs."""
+    # As in Decoding. A file of format 1 lacks them, and is read by these defaults.
+    bands: Sequence[int] = ()
+    srgb: bool = False
+    fixed_scale: bool = False
 
     def __post_init__(self) -> None:
         if isinstance(self.cutting, dict):  # As the model file stores it.
             object.__setattr__(self, "cutting", Tiling(**self.cutting))
+
+    @property
+    def decoding(self) -> Decoding:
+        return Decoding(self.levels, self.bands, self.srgb, self.fixed_scale)
+
+    def with_decoding(self, decoding: Decoding) -> Self:
+        srgb = decoding.srgb and not self.reads_stored_colours
+        return replace(self, **vars(replace(decoding, srgb=srgb)))
 
     @property
     def details(self) -> tuple[str, ...]:
@@ -77,16 +92,21 @@ class PictureSpec:
         return (*frames, *BOX_COLUMNS, *POSITION_COLUMNS) if self.cutting else frames
 
     def examples(self, inputs: Any) -> Iterator[Example]:
-        examples = expand_inputs(as_sequence(inputs, is_one_picture))
+        is_single = (lambda array: array.ndim <= 3) if self.bands else is_one_picture
+        examples = expand_inputs(as_sequence(inputs, is_single))
         if self.frames_per_second:
             examples = with_frames(examples, self.frames_per_second)
         return cut_pictures(examples, self.cutting) if self.cutting else examples
 
     def decode(self, content: Content) -> Picture:
         # With twice the pixels it needs, the graph's filter hides how they were reduced.
-        return decode_picture(content, 2 * self.size, self.levels)
+        return decode_picture(content, 2 * self.size, self.decoding)
 
     def feeds(self, picture: Picture) -> Feeds:
+        inputs = self.graph_inputs(picture)
+        return UnfamiliarFeeds(inputs) if picture.is_off_scale else inputs
+
+    def graph_inputs(self, picture: Picture) -> Feeds:
         return {"picture": picture.pixels}
 
     def read(self, example: Example) -> Feeds:

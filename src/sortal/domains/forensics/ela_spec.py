@@ -15,12 +15,13 @@ class ErrorLevelSpec(PictureSpec):
     """The picture's error levels, taken at full resolution."""
 
     reader: ClassVar[str] = "ela"
+    reads_stored_colours: ClassVar[bool] = True
 
     quality: int = 90
     gain: int = 12
 
     def decode(self, content: Content) -> Picture:
-        return decode_picture(content, None, self.levels)
+        return decode_picture(content, None, self.decoding)
 
-    def feeds(self, picture: Picture) -> Feeds:
+    def graph_inputs(self, picture: Picture) -> Feeds:
         return {"picture": error_levels(picture.pixels, self.quality, self.gain)}

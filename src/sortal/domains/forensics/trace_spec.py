@@ -16,15 +16,16 @@ from sortal.domains.forensics.cues.trace_maps import CUES, LEAST_SIDE, decode_wh
 @dataclass(frozen=True)
 class TraceSpec(PictureSpec):
     reader: ClassVar[str] = "traces"
+    reads_stored_colours: ClassVar[bool] = True
 
     def decode(self, content: Content) -> Picture:
-        picture = decode_whole(content, self.levels)
+        picture = decode_whole(content, self.decoding)
         lacking = [(0, max(LEAST_SIDE - side, 0)) for side in picture.pixels.shape[:2]]
         if not np.any(lacking):
             return picture
         return replace(picture, pixels=np.pad(picture.pixels, [*lacking, (0, 0)], "symmetric"))
 
-    def feeds(self, picture: Picture) -> Feeds:
+    def graph_inputs(self, picture: Picture) -> Feeds:
         return {"picture": whole_cells(picture.pixels), "cues": cue_bytes(picture)}
 
 

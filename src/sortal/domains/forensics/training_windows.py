@@ -25,7 +25,7 @@ class TrainingWindows:
     def __init__(self, feature_set: FeatureSet, spec: TraceSpec) -> None:
         self._feature_set, self._spec = feature_set, spec
         code = b"".join(path.read_bytes() for path in sorted(Path(cues.__path__[0]).glob("*.py")))
-        self._recipe = hashlib.sha256(code + repr(spec.levels).encode()).digest()
+        self._recipe = hashlib.sha256(code + repr(spec.decoding).encode()).digest()
         sides = np.minimum(feature_set.fact("width"), feature_set.fact("height"))
         cells, size = int(np.clip(np.median(sides), 4 * CELL, _LARGEST_WINDOW)) // CELL, len(sides)
         self.pixels = allocate((size, 3, CELL * cells, CELL * cells), np.uint8)

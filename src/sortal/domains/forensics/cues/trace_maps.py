@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from PIL import ExifTags
 from scipy import ndimage
 
-from sortal.core.data.depth import Levels
-from sortal.core.data.pictures import Picture, decode_picture, picture_header
+from sortal.core.data.pictures import Picture, decode_picture, orientation, picture_header
+from sortal.core.data.samples import TURNS, Decoding
 from sortal.core.data.sources import Content
 from sortal.core.errors import TOO_LARGE, UnreadableError
 from sortal.domains.forensics.cues.block_grid import Grids, find_grids
@@ -23,15 +22,13 @@ CUES = ("copy_move", "compression", "block_grid", "noise")
 
 _CHANCE = {"copy_move": 0.0, "compression": 0.1, "block_grid": 0.6, "noise": 0.0}
 """What untouched pictures often reach, and so what adds no heat."""
-_TURNS = {2: "c", 3: "rc", 4: "r", 5: "t", 6: "tc", 7: "trc", 8: "tr"}
-"""By EXIF orientation: whether to transpose, then to reverse rows and columns."""
 
 
-def decode_whole(content: Content, levels: Levels | None = None) -> Picture:
+def decode_whole(content: Content, decoding: Decoding | None = None) -> Picture:
     width, height = picture_header(content)[0]
     if width * height > MAX_PIXELS:
         raise UnreadableError(f"{TOO_LARGE} {MAX_PIXELS // 10**6} megapixels for forensics")
-    return decode_picture(content, None, levels)
+    return decode_picture(content, None, decoding)
 
 
 @dataclass(frozen=True)
@@ -78,9 +75,8 @@ class TraceMaps:
 
 
 def measure_traces(picture: Picture) -> TraceMaps:
-    header, turn, last_steps = picture.header, "", None
-    if header is not None and header.format != "TIFF":  # Pillow turns a TIFF as it opens it.
-        turn = _TURNS.get(header.getexif().get(ExifTags.Base.Orientation, 1), "")
+    header, last_steps = picture.header, None
+    turn = "" if header is None else TURNS.get(orientation(header), "")
     if tables := getattr(header, "quantization", None):
         last_steps = np.maximum(np.array(tables[min(tables)], dtype=np.float32), 1)
     pixels = _reversed(picture.pixels, turn)
