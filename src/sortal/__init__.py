@@ -14,6 +14,7 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 if TYPE_CHECKING:
     from sortal.core.api.auditing import audit as audit
     from sortal.core.api.explaining import explain as explain
+    from sortal.core.api.inspecting import inspect as inspect
     from sortal.core.api.prediction import load as load
     from sortal.core.api.prediction import predict as predict
     from sortal.core.api.repeating import repeat as repeat
@@ -56,6 +57,7 @@ _HOMES = {
     "forge": "domains.forensics.forging",
     "forget": "domains.identity.enrolling",
     "identify": "domains.identity.enrolling",
+    "inspect": "core.api.inspecting",
     "label": "domains.labelling.opening",
     "load": "core.api.prediction",
     "methods": "core.api.training",

@@ -29,7 +29,8 @@ def add_weights(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--weights", metavar="DIR", help="pretrained weights, instead of the hub's")
 
 
-def add_pattern(parser: Any) -> None:
+def add_layout_and_pattern(parser: Any) -> None:
+    parser.add_argument("--layout", metavar="NAME", help=f"where several fit: {', '.join(LAYOUTS)}")
     parser.add_argument(
         "--pattern", metavar="REGEX", help="named groups `label` and `group`, in file names"
     )
@@ -41,8 +42,12 @@ def add_false_accept_rate(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_data_alone(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a folder, archive, table or .npz file")
+
+
 def add_data_and_run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("data", metavar="DATA", help="a folder, .zip, table or .npz file")
+    add_data_alone(parser)
     parser.add_argument("--out", metavar="RUN", required=True, help="the folder for the results")
     parser.add_argument(
         "--no-pictures",
@@ -52,14 +57,11 @@ def add_data_and_run(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_data(parser: argparse.ArgumentParser) -> None:
-    """DATA, how to read and split it, and where the run goes."""
-    add_data_and_run(parser)
+def add_reading(parser: argparse.ArgumentParser) -> None:
     add_tiles(parser)
     reading = parser.add_argument_group("reading DATA")
-    add_pattern(reading)
+    add_layout_and_pattern(reading)
     add = reading.add_argument
-    add("--layout", metavar="NAME", help=f"where several fit: {', '.join(LAYOUTS)}")
     for name in ("path", "label", "split"):
         add(f"--{name}-column", metavar="NAME", help=f"the table's {name} column")
     add("--kind", choices=("picture", "signal"), help="for arrays whose shape does not say")
@@ -71,6 +73,12 @@ def add_data(parser: argparse.ArgumentParser) -> None:
     add("--band", type=comma_list(float), metavar="LOW,HIGH", help="filter (default 0.5,40 Hz)")
     add("--window", type=float, metavar="SECONDS", help="for --unit window (default 10)")
     add("--annotations", default="atr", metavar="SUFFIX", help="(default atr)")
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    """DATA, how to read and split it, and where the run goes."""
+    add_data_and_run(parser)
+    add_reading(parser)
     add = parser.add_argument_group("splitting and scoring").add_argument
     add(
         "--group",

@@ -19,7 +19,7 @@ def add_commands(commands: flags.Commands) -> None:
     parser.add_argument(
         "--person", metavar="NAME", help="DATA is a picture or folder of this person"
     )
-    flags.add_pattern(parser)
+    flags.add_layout_and_pattern(parser)
     flags.add_weights(parser)
 
     identify = on_gallery("identify", _identify, "say who is in each picture, if anyone enrolled")
@@ -64,7 +64,7 @@ def add_commands(commands: flags.Commands) -> None:
     add("--embeddings", action="store_true", help="DATA is a table or .npz of your own vectors")
     add("--label-column", metavar="NAME", help="the table's column of people")
     add("--seed", type=int, default=0, metavar="N")
-    for add_flag in (flags.add_pattern, flags.add_false_accept_rate, flags.add_weights):
+    for add_flag in (flags.add_layout_and_pattern, flags.add_false_accept_rate, flags.add_weights):
         add_flag(parser)
 
 

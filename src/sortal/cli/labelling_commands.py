@@ -12,7 +12,7 @@ def add_commands(commands: flags.Commands) -> None:
     add("data", metavar="DATA", help="a folder of pictures, or a table of them")
     add("--out", metavar="TABLE", help="the labels (default: sortal-labels.csv in DATA)")
     add("--ignore-folders", action="store_true", help="DATA's folders are not classes")
-    flags.add_pattern(parser)
+    flags.add_layout_and_pattern(parser)
     add("--group", metavar="NAME", help="kept together for the running score; as for train")
     flags.add_tiles(parser)
     flags.add_address(parser)

@@ -1,5 +1,6 @@
-"""The commands that fill a run's folder: demo, train, evaluate and audit."""
+"""The commands that read DATA for a model: demo, inspect, train, evaluate and audit."""
 
+import json
 from typing import Any
 
 import sortal
@@ -11,6 +12,14 @@ def add_commands(commands: flags.Commands) -> None:
     parser = flags.add_command(commands, "demo", _demo, "train on digits that come with Sortal")
     parser.add_argument("--out", metavar="RUN", default="sortal-demo", help="(default sortal-demo)")
     flags.add_weights(parser)
+
+    parser = flags.add_command(commands, "inspect", _inspect, "show how data would be read")
+    flags.add_data_alone(parser)
+    parser.add_argument("--json", dest="as_json", action="store_true", help="name every file")
+    flags.add_reading(parser)
+    parser.add_argument(
+        "--group", action="append", metavar="NAME", help="a column of groups, which is no label"
+    )
 
     parser = flags.add_command(commands, "train", _train, "audit data, train a model and score it")
     flags.add_data(parser)
@@ -51,6 +60,14 @@ def _methods(names: list[str]) -> None:
 
 def _demo(**given: Any) -> None:
     show(sortal.demo(**given))
+
+
+def _inspect(as_json: bool, **given: Any) -> None:
+    overview = sortal.inspect(**given)
+    if as_json:
+        print(json.dumps(overview.to_dict(), ensure_ascii=False, indent=1))
+    else:
+        show(overview)
 
 
 def _train(settings: list[str], **given: Any) -> None:

@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ from sortal.core.api.calls import Call
 from sortal.core.api.publishing import Run, publish
 from sortal.core.data.dataset import Dataset
 from sortal.core.data.options import DataOptions
+from sortal.core.data.options import data_options as data_options
+from sortal.core.data.overview import Overview
 from sortal.core.data.read import cut_up, read_dataset
-from sortal.core.errors import SortalError, count
 from sortal.core.files import display_name, writing_to
 from sortal.core.model.model import MODEL_FILE, Model
 from sortal.core.report.run_report import RunReport
@@ -27,16 +28,6 @@ from sortal.core.workers import log
 _MOST_NAMED = 20
 
 
-def data_options(keywords: dict[str, Any]) -> DataOptions:
-    known = [field.name for field in fields(DataOptions)]
-    if strange := [name for name in keywords if name not in known]:
-        raise SortalError(
-            f"There is no option {strange[0]!r}. The options for data are {', '.join(known)}; "
-            "a method's own go in settings={...}."
-        )
-    return DataOptions(**keywords)
-
-
 def read_and_tell(
     data: Any, options: DataOptions, labels: Any, groups: Any, model: Model | None = None
 ) -> Dataset:
@@ -46,11 +37,8 @@ def read_and_tell(
     dataset = read_dataset(data, options, labels, groups)
     is_its_kind = model is not None and model.card.input.kind == dataset.kind
     dataset = cut_up(dataset, options, model.card.input.cutting if model and is_its_kind else None)
-    size, classes = (
-        count(len(dataset), dataset.kind),
-        count(len(dataset.classes), "class", "classes"),
-    )
-    log.info("Found %s in %s: %s.", size, classes, dataset.layout)
+    for line in Overview(dataset).brief():
+        log.info("%s", line)
     return dataset
 
 

@@ -1,17 +1,20 @@
 """Putting each file into the account: used, litter, or left out with the reason."""
 
+import shlex
 from collections import Counter
 from pathlib import Path, PurePosixPath
 
 from sortal.core.data.account import Account
+from sortal.core.data.archives import ARCHIVE_SUFFIXES
 from sortal.core.data.dataset import Dataset
 from sortal.core.data.layouts import Reading
-from sortal.core.data.listing import ARCHIVE_SUFFIXES, FileEntry
+from sortal.core.data.listing import FileEntry
+from sortal.core.data.patterns import suggest_pattern
 from sortal.core.data.pictures import UNSUPPORTED_SUFFIXES
 from sortal.core.data.sources import Unavailable, ZipMember
 from sortal.core.data.tables import TABLE_SUFFIXES
 from sortal.core.data.tree import RECORD_READERS, Tree
-from sortal.core.errors import SortalError, count, listed
+from sortal.core.errors import SortalError, count, listed, some
 from sortal.core.files import display_name
 
 _NOT_READ = {
@@ -24,6 +27,7 @@ _NOT_READ = {
         (*ARCHIVE_SUFFIXES, ".gz", ".bz2", ".xz")
     ),
     "archives of this kind are not supported; unpack it": ".rar .7z .zst",
+    "Parquet that holds no pictures and names none, or the parquet extra is missing": ".parquet",
     "it names none of the examples": " ".join((*TABLE_SUFFIXES, ".jsonl")),
 }
 _REASONS = {suffix: reason for reason, all_ in _NOT_READ.items() for suffix in all_.split()}
@@ -61,7 +65,23 @@ def account_for(tree: Tree, layout: str, reading: Reading, dataset: Dataset) -> 
         {name: used[name] for name in names if name in used},
         tuple(name for name in dict.fromkeys(names) if name in litter),
         {n: left_out.get(n, _UNKNOWN) for n in names if n not in used and n not in litter},
+        "" if dataset.classes[1:] else _advice(tree, dataset),
     )
+
+
+def _advice(tree: Tree, dataset: Dataset) -> str:
+    """What was found in place of classes."""
+    told = []
+    if masks := sum(one.mask is not None for one in dataset.examples):
+        told.append(f"It has {count(masks, 'mask')}, which mark pixels and give no class.")
+    if dataset.kind == "picture" and (found := suggest_pattern(dataset.names)):
+        pattern, classes = found
+        data = shlex.quote(display_name(tree.path))
+        told.append(
+            f"If the file names start with the class ({some(classes, 3)}), run:\n"
+            f"  sortal train {data} --pattern {shlex.quote(pattern)} --out RUN"
+        )
+    return " ".join(told)
 
 
 def _explain_the_rest(
@@ -71,7 +91,7 @@ def _explain_the_rest(
     records = {
         name.rpartition(".")[0] for name in used if "." + name.rpartition(".")[2] in RECORD_READERS
     }
-    masks, examples = ({entry.name for entry in some} for some in (tree.masks, tree.examples))
+    masks, examples = ({entry.name for entry in kind} for kind in (tree.masks, tree.examples))
     pictures = {entry.name for entry in tree.pictures}
     for entry in tree.files:
         name = entry.name
@@ -82,7 +102,7 @@ def _explain_the_rest(
         elif name.rpartition(".")[0] in records and name not in pictures:
             used[name] = "part of a record"
         elif name in masks:
-            left_out[name] = "a mask that matches no single picture, or is not its nearest"
+            left_out[name] = "a mask for no picture in use, or for several"
         elif name in examples:
             left_out[name] = reading.unnamed
         elif name in pictures:

@@ -2,15 +2,19 @@
 
 import shlex
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import combinations
+from pathlib import PurePosixPath
 
-from sortal.core.data.dataset import Dataset
+from sortal.core.data.columns import box_columns
+from sortal.core.data.dataset import Dataset, Example
 from sortal.core.data.folders import merely_store
+from sortal.core.data.labels import require_classes
 from sortal.core.data.layouts import LAYOUTS, Layout, Reading
 from sortal.core.data.options import DataOptions
 from sortal.core.data.patterns import gives_labels
+from sortal.core.data.tables import TABLE_SUFFIXES
 from sortal.core.data.tree import Tree
 from sortal.core.errors import SortalError, count, some
 from sortal.core.files import display_name
@@ -18,23 +22,23 @@ from sortal.core.lazy import is_present, resolve
 
 FOLDERS = "folders"
 Labels = Mapping[str, frozenset[str]]
+"""By file."""
 
 
 def choose(tree: Tree, options: DataOptions) -> tuple[str, Reading] | None:
-    """Every layout is asked. What describes the files beats folders that merely store them."""
+    """Every layout is asked. Readings that agree add up, and those that differ stop the run."""
     if options.layout:
-        return _as_asked(tree, options.layout, options)
+        return options.layout, _as_asked(tree, options.layout, options, "--layout")
     if gives_labels(options.pattern) and tree.examples and not options.column_flags:
-        return _as_asked(tree, FOLDERS, options)
+        return FOLDERS, _as_asked(tree, FOLDERS, options, "--pattern")
     readings, refusals = _ask_all(tree, options)
     if refusals:
-        error = next(iter(refusals.values()))
         others = [
-            f"\nOr leave that aside, and read {_in_words(reading)}: {_command(tree, other)}"
-            for other, reading in readings.items()
-            if reading.dataset.classes[1:] and not merely_store(reading.dataset.classes)
+            f"\nOr set that aside, and read {_in_words(reading)}:\n  {_command(tree, name)}"
+            for name, reading in readings.items()
+            if not merely_store(reading.dataset.classes) and not options.column_flags
         ]
-        raise SortalError(f"{error}{''.join(others)}") from error
+        raise SortalError(f"{refusals[0]}{''.join(others)}") from refusals[0]
     folders = readings.pop(FOLDERS, None)
     if not readings:
         return (FOLDERS, folders) if folders else None
@@ -44,21 +48,13 @@ def choose(tree: Tree, options: DataOptions) -> tuple[str, Reading] | None:
         if not _agree(labels[one], labels[other]):
             raise _undecided(tree, {name: readings[name] for name in (one, other)})
     name = max(readings, key=lambda name: len(labels[name]))
-    reading = readings[name]
-    if folders is None:
-        return name, reading
-    by_folder = _labels_by_file(folders.dataset)
-    if merely_store(folders.dataset.classes):
-        return name, _with_folders(reading, folders.dataset, are_classes=False)
-    if _agree(labels[name], by_folder) and _can_add_up(labels[name], by_folder):
-        keeps_names = bool(options.label_column)
-        return name, _with_folders(reading, folders.dataset, are_classes=not keeps_names)
-    if options.label_column or merely_store(folders.dataset.classes, reading.dataset.classes):
-        return name, _with_folders(reading, folders.dataset, are_classes=False)
-    raise _undecided(tree, {name: reading, FOLDERS: folders})
+    reading = readings.pop(name)
+    for second in readings.values():
+        reading = _with_second(reading, second)
+    return _against_folders(tree, name, reading, folders, options) if folders else (name, reading)
 
 
-def _ask_all(tree: Tree, options: DataOptions) -> tuple[dict[str, Reading], dict[str, SortalError]]:
+def _ask_all(tree: Tree, options: DataOptions) -> tuple[dict[str, Reading], list[SortalError]]:
     readings: dict[str, Reading] = {}
     refusals, replaced = {}, set[str]()
     for name, place in LAYOUTS.items():
@@ -73,84 +69,134 @@ def _ask_all(tree: Tree, options: DataOptions) -> tuple[dict[str, Reading], dict
             refusals[name] = error
     return (
         {name: reading for name, reading in readings.items() if name not in replaced},
-        {name: error for name, error in refusals.items() if name not in replaced},
+        [error for name, error in refusals.items() if name not in replaced],
     )
 
 
-def _as_asked(tree: Tree, name: str, options: DataOptions) -> tuple[str, Reading]:
-    reading = resolve(LAYOUTS[name])(tree, options)
+def _as_asked(tree: Tree, name: str, options: DataOptions, flag: str) -> Reading:
+    reading: Reading | None = resolve(LAYOUTS[name])(tree, options)
     if reading is None:
         fitting = _ask_all(tree, replace(options, layout=None))[0]
         instead = f" It can be read as {some(fitting)}." if fitting else ""
         raise SortalError(f"--layout: {tree.title} is not laid out as {name!r}.{instead}")
     if name != FOLDERS and (folders := resolve(LAYOUTS[FOLDERS])(tree, options)):
-        gives_none = not reading.dataset.classes and not merely_store(folders.dataset.classes)
-        reading = _with_folders(reading, folders.dataset, are_classes=gives_none)
-    return name, reading
+        needs_them = not reading.dataset.classes and not merely_store(folders.dataset.classes)
+        reading = _added(reading, folders.dataset, with_labels=needs_them)
+    unread = tree.indexes(*TABLE_SUFFIXES, ".txt", ".json", ".jsonl", ".parquet")
+    left_out = {entry.name: f"not read, because of {flag}" for entry in unread}
+    return replace(reading, left_out={**left_out, **reading.left_out})
+
+
+def _against_folders(
+    tree: Tree, name: str, reading: Reading, folders: Reading, options: DataOptions
+) -> tuple[str, Reading]:
+    """What names the files beats folders that merely store them."""
+    said, lying = _labels_by_file(reading.dataset), _labels_by_file(folders.dataset)
+    classes = reading.dataset.classes
+    names = folders.dataset.classes
+    is_store = merely_store(names, classes) and (merely_store(names) or not _are_numbers(classes))
+    keeps_own_names = options.label_column and not _folded(classes) & _folded(names)
+    if _agree(said, lying) and not (is_store or keeps_own_names):
+        return name, _added(reading, folders.dataset, with_labels=True)
+    if options.label_column or merely_store(names, classes):
+        return name, _added(reading, folders.dataset, with_labels=False)
+    # Classes may lie deeper than the first folders, as in Fruit/Apple/.
+    innermost = {file: frozenset([PurePosixPath(file).parent.name]) for file in said}
+    if classes[1:] and _agree(said, innermost):
+        return name, _added(reading, folders.dataset, with_labels=False)
+    try:
+        require_classes(reading.dataset)
+    except SortalError:  # Captions or sizes, say.
+        left_out = dict.fromkeys(reading.used, "it gives no classes, and the folders do")
+        return FOLDERS, replace(folders, left_out={**reading.left_out, **left_out})
+    raise _undecided(tree, {name: reading, FOLDERS: folders})
+
+
+def _are_numbers(classes: list[str]) -> bool:
+    return all(map(str.isdecimal, classes))
+
+
+def _file(example: Example) -> str:
+    return example.place.file or example.name
 
 
 def _labels_by_file(dataset: Dataset) -> Labels:
     labels: dict[str, frozenset[str]] = defaultdict(frozenset)
     for one in dataset.examples:
         if one.labels:
-            labels[one.place.file or one.name] |= frozenset(one.labels)
+            labels[_file(one)] |= frozenset(one.labels)
     return dict(labels)
 
 
 def _agree(one: Labels, other: Labels) -> bool:
-    """Whether they sort the files that both label alike. Class 0 may be another name for cat."""
+    """Whether they sort files alike. Class 0 may be another name for cat, but dog may not."""
     pairs = {(_folded(one[name]), _folded(other[name])) for name in one.keys() & other.keys()}
+    if one and other and not pairs:  # About different files: they must name some class alike.
+        return bool(set(map(_folded, one.values())) & set(map(_folded, other.values())))
     ones, others = {a for a, _ in pairs}, {b for _, b in pairs}
     is_renaming = len(pairs) == len(ones) == len(others)
     return is_renaming and all(a == b or (a not in others and b not in ones) for a, b in pairs)
 
 
-def _folded(labels: frozenset[str]) -> frozenset[str]:
+def _folded(labels: Iterable[str]) -> frozenset[str]:
     return frozenset(map(str.casefold, labels))
 
 
-def _can_add_up(one: Labels, other: Labels) -> bool:
-    """Labels for different files belong together only if they name some class alike."""
-    if not one or one.keys() & other.keys():
-        return True
-    return bool(set(map(_folded, one.values())) & set(map(_folded, other.values())))
+def _with_second(reading: Reading, second: Reading) -> Reading:
+    """A second reading that agrees may add parts and files, as lists do to a table."""
+    added = _added(reading, second.dataset, with_labels=bool(second.dataset.classes))
+    if added.dataset.parts.tolist() == reading.dataset.parts.tolist():
+        left_out = dict.fromkeys(second.used, "it adds nothing to the labels that were read")
+        return replace(reading, left_out={**second.left_out, **left_out, **reading.left_out})
+    dataset = replace(added.dataset, tables=(*reading.dataset.tables, *second.dataset.tables))
+    return replace(added, dataset=dataset, used={**second.used, **reading.used})
 
 
-def _with_folders(reading: Reading, folders: Dataset, *, are_classes: bool) -> Reading:
-    """Folders add their parts; and, if they are classes, their names and their other files."""
-    dataset, placed = reading.dataset, {one.name: one for one in folders.examples}
+def _added(reading: Reading, other: Dataset, *, with_labels: bool) -> Reading:
+    """The other's parts, where the reading has none; and perhaps its class names and files."""
+    dataset, theirs = reading.dataset, {_file(one): one for one in other.examples}
+    pairs = [(one, theirs.get(_file(one))) for one in dataset.examples]
     has_own_split = len({one.part for one in dataset.examples} - {""}) > 1
-    examples, layout = [], dataset.layout
-    for one in dataset.examples:
-        if lying := placed.get(one.place.file or one.name):
-            part = one.part if has_own_split else one.part or lying.part
-            labels = lying.labels if are_classes and lying.labels else one.labels
-            one = (
-                one
-                if (part, labels) == (one.part, one.labels)
-                else replace(one, part=part, labels=labels)
-            )
-        examples.append(one)
-    if are_classes:
-        named = {one.place.file or one.name for one in examples} | reading.left_out.keys()
+    renamed = {
+        one.labels[0]: twin.labels[0]
+        for one, twin in pairs
+        if with_labels and twin and len(one.labels) == len(twin.labels) == 1
+    }
+    examples = []
+    for one, twin in pairs:
+        part = one.part or (twin.part if twin and not has_own_split else "")
+        labels = tuple(renamed.get(label, label) for label in one.labels)
+        labels = labels or (twin.labels if twin and with_labels else ())
+        is_same = (part, labels) == (one.part, one.labels)
+        examples.append(one if is_same else replace(one, part=part, labels=labels))
+    layout = dataset.layout
+    if with_labels and not (examples and box_columns(examples[0].columns)):
+        named = set(map(_file, examples)) | reading.left_out.keys()
+        # Where lists make a split, what they pass over has no place in it.
         examples += [
             one
-            for one in folders.examples
-            if one.name not in named and one.labels and (one.part or not has_own_split)
+            for one in other.examples
+            if one.labels and _file(one) not in named and (one.part or not has_own_split)
         ]
-        layout = f"{folders.layout}, and {layout}"
+        layout = f"{other.layout}, and {layout}"
     return replace(reading, dataset=replace(dataset, examples=examples, layout=layout))
 
 
 def _undecided(tree: Tree, readings: Mapping[str, Reading]) -> SortalError:
     one, other = (_labels_by_file(reading.dataset) for reading in readings.values())
-    lines = [f"{tree.title} can be read in two ways, which give different labels."]
-    for name in one:
-        if name in other and _folded(one[name]) != _folded(other[name]):
-            lines[0] += f" {name} is {some(sorted(one[name]))} or {some(sorted(other[name]))}."
-            break
+    both = [name for name in one if name in other]
+    file = next((name for name in both if _folded(one[name]) != _folded(other[name])), None)
+    lines = [
+        f"{tree.title} can be read in two ways, which give different labels: "
+        + (
+            f"{file} is {some(sorted(one[file]))} or {some(sorted(other[file]))}."
+            if file
+            else "they are about different files, and name no class alike. To use both, give the "
+            "classes the same names, or name a list's numbers in classes.txt."
+        )
+    ]
     for name, reading in readings.items():
-        lines += [f"  As {_in_words(reading)}:", f"    {_command(tree, name)}"]
+        lines += [f"For {_in_words(reading)}:", f"  {_command(tree, name)}"]
     return SortalError("\n".join(lines))
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 
-from sortal.core.data.account import Account
+from sortal.core.data.account import Account, table_lines
 from sortal.core.data.roles import TableUse
 from sortal.core.data.sources import Source
 
@@ -115,6 +115,10 @@ class Dataset:
         labelled = {example.part for example in self.examples if example.labels}
         held_out: tuple[Part, ...] = ("test", "val")
         return next((part for part in held_out if part in labelled and labelled - {part}), "")
+
+    @property
+    def columns_in_words(self) -> list[str]:
+        return table_lines(self.tables)
 
     def targets(self, classes: list[str] | None = None) -> np.ndarray:
         """Booleans (examples, classes). Labels outside `classes` leave no mark."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from sortal.core.data.dataset import Dataset, Example, Part
 from sortal.core.data.labels import clean_label, merge_spellings, part_named, plain_word
 from sortal.core.data.listing import FileEntry
+from sortal.core.errors import some
 
 _Located = list[tuple[tuple[str, ...], FileEntry]]
 """Files, each with the folders that lead to it and have no meaning yet."""
@@ -18,9 +19,10 @@ _CARD_FOLDER = re.compile(
 _CONTAINERS = {"images", "image", "img", "imgs", "photos", "pictures", "data", "all", "unknown"}
 _STORE_WORDS = {
     *_CONTAINERS - {"unknown"},
-    *"part batch chunk shard fold folder set files jpg jpeg png input records annotations".split(),
+    *"part batch chunk shard fold folder set files jpg jpeg png input records".split(),
+    *"annotations segmentations trimaps".split(),
 }
-_CLASS_WORDS = {"class", "c", "label", "category", "type", "grade", "level", "stage"}
+_CLASS_WORDS = set("class c label category type grade level stage person s id n".split())
 
 
 def read_folders(entries: list[FileEntry], title: str, *, has_pattern: bool = False) -> Dataset:
@@ -28,6 +30,7 @@ def read_folders(entries: list[FileEntry], title: str, *, has_pattern: bool = Fa
     files = _unwrap([(entry.parts[:-1], entry) for entry in entries])
     tops = _by_first_folder(files)
     parts = _part_folders(tops, has_pattern)
+    notes = []
     if parts:
         trained = {
             folders[0].casefold()
@@ -43,10 +46,27 @@ def read_folders(entries: list[FileEntry], title: str, *, has_pattern: bool = Fa
         ]
         layout = "a folder per class inside " + ", ".join(f"{top}/" for top in parts)
     else:
-        examples = [_example(folders, entry, "") for folders, entry in files]
-        layout = "a folder per class" if any(tops) else "one flat folder"
+        again = _holding_classes_again(tops)
+        is_flat = not tops.keys() - {"", "images", "Images", "img", "imgs"}
+        examples = [
+            _example(() if is_flat else folders[bool(again & {*folders[:1]}) :], entry, "")
+            for folders, entry in files
+        ]
+        layout = "one flat folder" if is_flat else "a folder per class"
+        if again:
+            notes.append(f"{some(sorted(again))} holds the class folders again, and is no class.")
+    dataset = Dataset(examples, title, layout, notes=tuple(notes))
+    return merge_spellings(dataset, siblings_differ=True)
 
-    return merge_spellings(Dataset(examples, title, layout), siblings_differ=True)
+
+def _holding_classes_again(tops: dict[str, _Located]) -> set[str]:
+    """Folders such as extra/, with extra/cat and extra/dog, beside cat/ and dog/."""
+    inner = {top: {"".join(folders[:1]) for folders, _ in below} for top, below in tops.items()}
+    return {
+        top
+        for top, names in inner.items()
+        if "" not in names and sum(n in tops for n in names - {top}) > max(1, len(names) / 2)
+    }
 
 
 def _example(folders: tuple[str, ...], entry: FileEntry, part: Part) -> Example:
@@ -104,8 +124,9 @@ def _part_folders(tops: dict[str, _Located], has_pattern: bool) -> dict[str, Par
 
 
 def class_folders(entries: list[FileEntry]) -> bool:
-    """Whether these files lie in folders that can be classes."""
-    return bool(entries) and not merely_store(read_folders(entries, "").classes)
+    """Whether these files lie in folders that are plainly classes."""
+    folders = read_folders(entries, "").classes
+    return not merely_store(folders) and not _are_a_series(folders)
 
 
 def merely_store(folders: Sequence[str], labels: Sequence[str] = ()) -> bool:
@@ -115,11 +136,17 @@ def merely_store(folders: Sequence[str], labels: Sequence[str] = ()) -> bool:
     """
     if len(folders) < 2 or all(map(_is_store, folders)):
         return True
-    if not labels or set(map(plain_word, labels)) & set(map(plain_word, folders)):
-        return False
+    are_others = labels and not set(map(plain_word, labels)) & set(map(plain_word, folders))
+    return bool(are_others) and _are_a_series(folders)
+
+
+def _are_a_series(folders: Sequence[str]) -> bool:
     stems = Counter(re.sub(r"\d+|(?<=[ _-])[a-z]$", "", name.casefold()) for name in folders)
     stem, times = stems.most_common(1)[0]
-    return times > len(folders) / 2 and plain_word(stem) not in _CLASS_WORDS
+    is_counted = not stem and max(map(len, folders)) < 4  # 0, 1 and 2 are usual classes.
+    return (
+        times > max(1, len(folders) / 2) and not is_counted and plain_word(stem) not in _CLASS_WORDS
+    )
 
 
 def _is_store(folder: str) -> bool:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from sortal.core.data.archives import is_archive
 from sortal.core.data.arrays import as_example
 from sortal.core.data.dataset import Example
 from sortal.core.data.listing import FileEntry, is_picture, list_files, walk_folder
@@ -46,7 +47,7 @@ def _expand_path(text: str, wanted: Callable[[FileEntry], bool]) -> Iterator[Exa
     name, path = display_name(text), Path(text).expanduser()
     if "://" in text:
         yield Example(name, Unavailable("an address; Sortal reads local files only"))
-    elif os.path.isdir(path) or (path.suffix.lower() == ".zip" and path.is_file()):  # noqa: PTH112
+    elif os.path.isdir(path) or is_archive(path):  # noqa: PTH112
         entries = walk_folder(path.absolute()) if path.is_dir() else list_files(path)
         empty = True
         for entry in filter(wanted, entries):

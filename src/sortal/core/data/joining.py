@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import PurePosixPath
 
 from sortal.core.data.columns import box_columns
@@ -30,23 +31,28 @@ def read_together(
 ) -> Reading:
     """Tables about different files add rows, and tables about the same files add columns."""
     datasets, refusals = [], []
+    has_class_folders = class_folders(tree.examples)
     for entry, table in tables:
-        where = (entry.parts[:-1], "" if tree.given else part_of(entry))
         own = _flags_for(table, [table for _, table in tables], options)
-        lacks_labels = own.label_column != options.label_column
+        read = partial(read_path_table, table, tree.locator, own, entry.parts[:-1], part_of(entry))
         try:
-            found = read_path_table(table, tree.locator, own, *where, with_labels=not lacks_labels)
+            found = read(with_labels=own.label_column == options.label_column)
         except SortalError as error:
             if options.label_column:
                 raise
-            found = read_path_table(table, tree.locator, own, *where, with_labels=False)
+            found = read(with_labels=False)
             refusals.append((found, error))
+        # One column among others that merely could be a label does not rival class folders.
+        if has_class_folders and found.tables[0].label_is_guess and table.header[2:]:
+            found = read(with_labels=False)
+        if tree.given and not found.tables[0].columns("split"):  # Alone, test.csv is no part.
+            found = replace(found, examples=[replace(one, part="") for one in found.examples])
         datasets.append(found)
     # A table needs no labels if other tables or the folders give them, or if it is the test.
     labelled = {one.name for dataset in datasets for one in dataset.examples if one.labels}
     for found, refusal in refusals:
         is_spared = labelled and (found.examples[0].part == "test" or labelled & set(found.names))
-        if not is_spared and (labelled or not class_folders(tree.examples)):
+        if not is_spared and (labelled or not has_class_folders):
             raise refusal
     names = [entry.name for entry, _ in tables]
     return Reading(

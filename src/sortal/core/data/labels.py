@@ -110,12 +110,13 @@ def require_classes(dataset: Dataset) -> None:
     if not classes:
         raise SortalError(
             f"{dataset.title} has no labels. Put the files in a folder per class, "
-            "give a table of paths and labels, or take labels from file names with --pattern."
+            "give a table of paths and labels, or take labels from file names with --pattern. "
+            f"{dataset.account.advice}".strip()
         )
     if len(classes) == 1:
         raise SortalError(
             f"{dataset.title} has a single class, {classes[0]!r}, so there is nothing to tell "
-            "apart or to score. Add examples of another class."
+            f"apart or to score. Add examples of another class. {dataset.account.advice}".strip()
         )
     counts = Counter(label for example in dataset.examples for label in example.labels)
     lone = sum(number == 1 for number in counts.values())

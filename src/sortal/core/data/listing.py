@@ -1,21 +1,19 @@
-"""Finding the files in a folder or a zip archive."""
+"""Finding the files in a folder or an archive."""
 
 import os
 import unicodedata
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
+from sortal.core.data.archives import member_parts, open_archive
 from sortal.core.data.pictures import PICTURE_SUFFIXES, UNSUPPORTED_SUFFIXES
 from sortal.core.data.sources import FileSource, ZipMember
 from sortal.core.errors import SortalError
 from sortal.core.files import OUTPUT_MARKER, display_name
 
-MAX_UNPACKED_BYTES = 64 * 2**30
-MAX_PACKING_RATIO = 200
 MAX_DEPTH = 64
-ARCHIVE_SUFFIXES = (".zip",)
 
 _JUNK = {"__macosx", "__pycache__", "thumbs.db", "desktop.ini", "@eadir", "$recycle.bin"}
 _SIGNATURES = (b"\xff\xd8\xff", b"\x89PNG", b"GIF8", b"II*\0", b"MM\0*")
@@ -38,10 +36,6 @@ class FileEntry:
     def suffix(self) -> str:
         stem, dot, suffix = self.parts[-1].rpartition(".")
         return dot + suffix.lower() if stem else ""
-
-
-def is_archive(path: Path) -> bool:
-    return path.name.lower().endswith(ARCHIVE_SUFFIXES) and path.is_file()
 
 
 def list_files(root: Path, *, with_litter: bool = False) -> list[FileEntry]:
@@ -96,35 +90,14 @@ def _followable(children: Iterator[os.DirEntry[str]]) -> Iterator[os.DirEntry[st
 
 
 def _walk_archive(path: Path) -> Iterator[FileEntry]:
-    try:
-        # Archivers on macOS and Linux write UTF-8 names without saying so.
-        archive = zipfile.ZipFile(path, metadata_encoding="utf-8")
-    except UnicodeDecodeError as error:
-        raise SortalError(
-            f"{path.name} has file names that are not UTF-8. Unpack it and give the folder."
-        ) from error
-    except (OSError, zipfile.BadZipFile, NotImplementedError) as error:
-        raise SortalError(f"Cannot open {path} as a zip archive: {error}.") from error
-    members = sorted(archive.infolist(), key=lambda info: info.filename.split("/"))
-    unpacked = sum(info.file_size for info in members)
-    if unpacked > min(MAX_UNPACKED_BYTES, max(2**30, MAX_PACKING_RATIO * path.stat().st_size)):
-        raise SortalError(
-            f"{path.name} unpacks to {unpacked / 2**30:,.0f} GB. The limit for an archive is "
-            f"{MAX_UNPACKED_BYTES // 2**30} GB and {MAX_PACKING_RATIO} times its own size. "
-            "If you trust it, unpack it and give the folder."
-        )
-    for info in members:
-        member = PurePosixPath(info.filename.replace("\\", "/"))
-        if member.is_absolute() or ".." in member.parts:
-            raise SortalError(
-                f"{path.name} holds {info.filename!r}, a path outside the archive. "
-                "Paths in an archive must stay inside it; pack it again."
-            )
-        if info.flag_bits & 1:
-            raise SortalError(f"{path.name} needs a password. Unpack it and give the folder.")
-        if member.parts and not info.is_dir():
-            parts = tuple(unicodedata.normalize("NFC", part) for part in member.parts)
-            yield FileEntry(parts, ZipMember(archive, info), any(map(_is_junk, parts)))
+    archive = open_archive(path)
+    members = {
+        tuple(unicodedata.normalize("NFC", part) for part in member_parts(info.filename)): info
+        for info in archive.infolist()
+        if not info.filename.endswith(("/", "\\"))
+    }
+    for parts in sorted(filter(None, members)):
+        yield FileEntry(parts, ZipMember(archive, members[parts]), any(map(_is_junk, parts)))
 
 
 def _text(name: str) -> str:

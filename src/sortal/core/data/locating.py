@@ -16,6 +16,8 @@ from sortal.core.data.masks import names_masks
 from sortal.core.errors import SortalError, some
 
 Folder = tuple[str, ...]
+_DERIVED = re.compile("annotation|segmentation|trimap|thumb", re.IGNORECASE)
+"""Folders of pictures that are made from the examples, and named after them."""
 
 
 class Locator:
@@ -36,8 +38,8 @@ class Locator:
         """The file that a table in `folder` names. Its part and labels decide among namesakes."""
         found = self.candidates(cell, folder)
         tests: list[Callable[[FileEntry], bool]] = [
+            lambda entry: not any(names_masks(f) or _DERIVED.search(f) for f in entry.parts[:-1]),
             lambda entry: entry.parts[: len(folder)] == folder,
-            lambda entry: not any(map(names_masks, entry.parts[:-1])),
             lambda entry: bool(part) and part in map(part_named, entry.parts[:-1]),
             lambda entry: any(label in entry.parts[:-1] for label in labels),
             lambda entry: entry.parts[:-1] == folder,
@@ -55,7 +57,9 @@ class Locator:
     def candidates(self, cell: str, folder: Folder = ()) -> list[FileEntry]:
         """Every file that the cell may mean."""
         text = posixpath.normpath(unicodedata.normalize("NFC", cell).replace("\\", "/"))
-        if exact := self._exact(posixpath.normpath(posixpath.join(*folder, text))):
+        name = posixpath.normpath(posixpath.join(*folder, text))
+        # A record is named without its header's suffix, wherever it lies.
+        if exact := self._exact(name) or self._exact(f"{name}.hea"):
             return [exact]
         parts = text.split("/")
         is_absolute = not parts[0] or parts[0].endswith(":")

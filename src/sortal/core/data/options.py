@@ -1,8 +1,8 @@
 """What the user can say about how to read and split their data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, fields
+from typing import Any, Literal
 
 from sortal.core.data.layouts import LAYOUTS
 from sortal.core.errors import SortalError
@@ -70,3 +70,13 @@ class DataOptions:
             raise SortalError(f"--folds is {self.folds}; it must be 2 or more.")
         if self.seed < 0:
             raise SortalError(f"--seed is {self.seed}; it must be 0 or more.")
+
+
+def data_options(keywords: dict[str, Any]) -> DataOptions:
+    known = [field.name for field in fields(DataOptions)]
+    if strange := [name for name in keywords if name not in known]:
+        raise SortalError(
+            f"There is no option {strange[0]!r}. The options for data are {', '.join(known)}; "
+            "a method's own go in settings={...}."
+        )
+    return DataOptions(**keywords)

@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 
+from sortal.core.data.columns import box_columns
 from sortal.core.data.joining import joined
 from sortal.core.data.labels import merge_spellings
 from sortal.core.data.layouts import Reading
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.options import DataOptions
 from sortal.core.data.path_table import read_path_table, table_with_header
+from sortal.core.data.patterns import apply_pattern
 from sortal.core.data.tree import Tree
 
 
@@ -21,6 +23,7 @@ def with_own_labels(
     own = joined([read_path_table(table, tree.locator, options)], tree.title)
     unnamed = f"not named in {entry.name}"
     if reading is None:
+        own = apply_pattern(own, options.pattern) if options.pattern else own
         return Reading(own, {entry.name: "labels"}, unnamed=unnamed)
 
     given, named = reading.dataset, set(own.names)
@@ -34,13 +37,16 @@ def with_own_labels(
     # Labelling starts from the given labels. If none of them is left, they were set aside.
     kept = {name.casefold() for name in own.classes} & {name.casefold() for name in given.classes}
     others = [one for one in given.examples if one.labels and one.name not in named]
-    if own.classes[1:] and not kept:
+    # Tiles cannot stand beside whole pictures.
+    is_cut_alike = len({bool(box_columns(one.columns)) for one in [examples[0], *others[:1]]}) == 1
+    if (own.classes[1:] and not kept) or not is_cut_alike:
         others = []
     dataset = replace(
         given,
         examples=examples + others,
         layout=f"{entry.name}, and for other files {given.layout}" if others else own.layout,
         group_columns=tuple(dict.fromkeys([*given.group_columns, *own.group_columns])),
+        notes=(*own.notes, *given.notes) if others else own.notes,
         tables=(*own.tables, *given.tables),
     )
     return replace(

@@ -7,6 +7,18 @@ from sortal.core.data.dataset import Dataset
 from sortal.core.data.labels import clean_label, merge_spellings
 from sortal.core.errors import SortalError, count, some
 
+_USUAL_PATTERNS = (r"^(?P<label>\D+?)[-_. ]*\d+\.\w+$", r"^(?P<label>[^-_. ]+)[-_. ].*\.")
+
+
+def suggest_pattern(paths: list[str]) -> tuple[str, list[str]] | None:
+    """A pattern that would sort these files into a few classes, and those classes."""
+    names = [path.rpartition("/")[2] for path in paths]
+    for pattern in _USUAL_PATTERNS:
+        labels = [found["label"] for name in names if (found := re.search(pattern, name))]
+        if len(labels) > 0.9 * len(names) and 1 < len(set(labels)) <= len(names) / 3:
+            return pattern, sorted(set(labels))
+    return None
+
 
 def compiled(pattern: str) -> re.Pattern[str]:
     try:

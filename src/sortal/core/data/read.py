@@ -25,7 +25,7 @@ from sortal.core.data.tiles import Tiling, cut_dataset
 from sortal.core.data.tree import LABELS_FILE as LABELS_FILE
 from sortal.core.data.tree import RECORD_READERS as RECORD_READERS
 from sortal.core.data.tree import Tree
-from sortal.core.errors import SortalError
+from sortal.core.errors import SortalError, count
 from sortal.core.files import display_name
 from sortal.core.lazy import resolve
 
@@ -61,12 +61,21 @@ def read_dataset(
         dataset = read_values(data, labels, groups, options.kind)
     else:
         raise SortalError(f"Cannot read a {type(data).__name__} as data. Give a path or a list.")
+    if options.pattern is not None:
+        dataset = apply_pattern(dataset, options.pattern)
     return _finished(dataset, options)
 
 
 def _read_tree(tree: Tree, options: DataOptions, *, own_labels: bool) -> Dataset:
     own = tree.by_name.get(LABELS_FILE) if own_labels and not tree.given else None
-    layout, reading = choose(tree, options) or ("table", None)
+    try:
+        layout, reading = choose(tree, options) or ("table", None)
+    except SortalError:
+        if own is None or options.layout:
+            raise
+        layout, reading = "table", None  # Labelling has settled what the rest leaves open.
+    if reading and options.pattern is not None:
+        reading = replace(reading, dataset=apply_pattern(reading.dataset, options.pattern))
     if own:
         reading = with_own_labels(reading, own, tree, options)
     if reading is None:
@@ -78,8 +87,6 @@ def _read_tree(tree: Tree, options: DataOptions, *, own_labels: bool) -> Dataset
 
 
 def _finished(dataset: Dataset, options: DataOptions) -> Dataset:
-    if options.pattern is not None:
-        dataset = apply_pattern(dataset, options.pattern)
     return with_bands(_with_signals(dataset), options.bands)
 
 
@@ -97,8 +104,31 @@ def _usual_suffix(dataset: Dataset) -> str:
     return max(suffixes, key=lambda one: (bool(one), suffixes[one]), default="")
 
 
+def refuse_idle_flags(dataset: Dataset, options: DataOptions) -> None:
+    """A flag that would do nothing to this data is a misunderstanding, so it is not ignored."""
+    needs = {
+        "a table": (
+            ("path_column", "label_column", "split_column"),
+            bool(dataset.tables) or dataset.account.layout == "signal-rows",
+        ),
+        "pictures": (("tile",), dataset.kind == "picture"),
+        "WFDB records": (
+            ("unit", "leads", "rate", "band", "window", "annotations"),
+            dataset.holds_records or (dataset.cutting is not None and dataset.kind == "signal"),
+        ),
+    }
+    for what, (names, is_met) in needs.items():
+        for name in () if is_met else names:
+            if getattr(options, name) != getattr(DataOptions, name):
+                raise SortalError(
+                    f"--{name.replace('_', '-')} is for {what}, and {dataset.title} was read as "
+                    f"{count(len(dataset), dataset.kind)} ({dataset.layout}). Leave the flag out."
+                )
+
+
 def cut_up(dataset: Dataset, options: DataOptions, cutting: Cutting | None) -> Dataset:
     """Records and large pictures become their parts: as the options say, or a model's `cutting`."""
+    refuse_idle_flags(dataset, options)
     if dataset.holds_records:
         cut: Dataset = resolve(RECORD_READERS[_usual_suffix(dataset)])(dataset, options, cutting)
         return cut

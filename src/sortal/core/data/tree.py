@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from sortal.core.data.listing import FileEntry, is_archive, is_picture, list_files, walk_folder
+from sortal.core.data.archives import is_archive
+from sortal.core.data.listing import FileEntry, is_picture, list_files, walk_folder
 from sortal.core.data.locating import Locator
 from sortal.core.data.masks import part_masks
 from sortal.core.data.repeats import repeated_files

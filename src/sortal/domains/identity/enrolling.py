@@ -22,13 +22,14 @@ def enroll(
     labels: Any = None,
     *,
     person: str | None = None,
+    layout: str | None = None,
     pattern: str | None = None,
     weights: PathLike | None = None,
 ) -> str:
     """Create or extend a gallery, and say what it now holds. With `person`, all data is theirs."""
     opened = as_gallery(gallery, weights)
     if person is None:
-        examples = read_people(data, DataOptions(pattern=pattern), labels).examples
+        examples = read_people(data, DataOptions(layout=layout, pattern=pattern), labels).examples
     elif name := clean_label(str(person)):
         examples = [replace(one, labels=name) for one in opened.extractor.spec.examples(data)]
     else:

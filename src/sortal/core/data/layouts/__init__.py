@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 LAYOUTS = {
     "table": "core.data.layouts.table:read",
+    "lists": "core.data.layouts.lists:read",
+    "parquet": "core.data.layouts.parquet:read",
     "signal-rows": "core.data.layouts.signal_rows:read",
     "arrays": "core.data.layouts.npz:read",
     "folders": "core.data.layouts.class_folders:read",

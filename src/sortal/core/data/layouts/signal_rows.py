@@ -3,6 +3,7 @@
 from itertools import islice
 from pathlib import Path
 
+from sortal.core.data.joining import part_of
 from sortal.core.data.labels import part_named
 from sortal.core.data.layouts import Reading
 from sortal.core.data.listing import FileEntry
@@ -16,6 +17,7 @@ from sortal.core.data.signal_tables import (
 )
 from sortal.core.data.tables import rows_of
 from sortal.core.data.tree import LABELS_FILE, Tree
+from sortal.core.errors import SortalError
 from sortal.core.files import display_name
 
 _MOST_FILES = 11
@@ -34,6 +36,13 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
         entries = tables_by_part(texts) or (texts if len(texts) == 1 else [])
     if not entries or not (options.layout or _holds_signals(entries[0])):
         return None
+    stems = {entry.name.rpartition(".")[0] for entry in entries}
+    others = [e for e in texts if e.name.rpartition(".")[0] not in stems]
+    if not tree.given and (another := [e for e in others if part_of(e) == "train"]):
+        raise SortalError(
+            f"{tree.title} holds several sets of signals, such as {entries[0].name} and "
+            f"{another[0].name}. Give one of these files as DATA."
+        )
     return Reading(
         read_signal_tables(entries, tree.title, options),
         {entry.name: "examples" for entry in entries},

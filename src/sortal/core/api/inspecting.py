@@ -1,0 +1,21 @@
+"""Showing how data would be read, without running a network."""
+
+from typing import Any
+
+from sortal.core.data.options import data_options
+from sortal.core.data.overview import Overview
+from sortal.core.data.read import cut_up, read_dataset, refuse_idle_flags
+
+
+def inspect(data: Any, labels: Any = None, *, groups: Any = None, **options: Any) -> Overview:
+    """The layout, classes, parts and columns that `train` would find, and what it would leave out.
+
+    It takes `train`'s options for data. Pictures are not decoded, so damaged ones go unnoticed.
+    """
+    chosen = data_options(options)
+    dataset = read_dataset(data, chosen, labels, groups)
+    refuse_idle_flags(dataset, chosen)
+    # A box is an example already; records and tiles must be cut to be counted.
+    return Overview(
+        cut_up(dataset, chosen, None) if dataset.holds_records or chosen.tile else dataset
+    )
