@@ -1,63 +1,132 @@
-"""A file that holds one signal: a column per channel, perhaps beside a column of times."""
+"""A file that holds one signal: a column per channel, perhaps beside times and a label."""
 
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
-from sortal.core.data.dataset import Dataset
-from sortal.core.data.labels import plain_word
-from sortal.core.data.signals import as_signal, is_number, parse_numbers, with_usual_channels
-from sortal.core.data.sources import Signal, Source, Unavailable, ZipMember
-from sortal.core.data.tables import Row, rows_of
-from sortal.core.errors import SortalError, UnreadableError
+from sortal.core.data.cells import read_label_cells
+from sortal.core.data.dataset import Dataset, Example
+from sortal.core.data.group_columns import choose_groups
+from sortal.core.data.numbers import is_number
+from sortal.core.data.roles import Role, TableUse
+from sortal.core.data.signals import (
+    MAX_SIGNAL_VALUES,
+    TOO_LONG,
+    as_signal,
+    row_signal,
+    with_usual_channels,
+    without_channels,
+)
+from sortal.core.data.sources import FileSource, Signal, Unavailable, ZipMember
+from sortal.core.data.step_columns import StepColumns, read_step_columns
+from sortal.core.data.step_roles import (
+    column_roles,
+    describes_steps,
+    find_step_log,
+    is_code,
+    refusal_of_log,
+)
+from sortal.core.data.texts import Text, chunks_of, peek_text, size_of, text_of
+from sortal.core.errors import SortalError, UnreadableError, some
 
-_TIME_NAMES = {"t", "ts", "time", "times", "timems", "timesec", "timestamp", "elapsedtime", "sec"}
-_COUNTER_NAMES = {"", "index", "sample", "samples", "n", "step", "seconds", "ms", "datetime"}
 _RATE_TOLERANCE = 0.05
+_MOST_TOP_ROWS = 200
 
 
-def parse_signal_file(rows: list[Row]) -> Signal:
-    start = next((i for i, (_, cells) in enumerate(rows) if is_number(cells[-1])), None)
-    if start is None:
-        raise UnreadableError("holds no numbers in its last column; keep only times and channels")
-    body = rows[start:]
-    if len(body) == 1:
-        return as_signal(parse_numbers(body[0][1]))
-    width = max(len(cells) for _, cells in body)
-    header = next((cells for _, cells in rows[:start] if len(cells) == width), [])
-    jumps = np.flatnonzero(np.diff([number for number, _ in body]) > 1)
-    if width == 1 and 0 < len(jumps) < len(body) - 1:  # Not merely double-spaced.
-        raise UnreadableError(f"has a gap: row {body[jumps[0]][0] + 1} is blank")
-    columns = [[cells[i] if i < len(cells) else "" for _, cells in body] for i in range(width)]
-
-    step = None
-    while len(columns) > 1 and _is_time(header[0] if header else None, columns[0]):
-        times, header = columns.pop(0), header[1:]
-        if is_number(times[0]):
-            step = _even_step(parse_numbers(times), body)
-    signal = as_signal([parse_numbers(column) for column in columns], tuple(header))
-    return replace(signal, step=step)
+@dataclass(frozen=True)
+class SignalFile:
+    signal: Signal
+    use: TableUse
+    said: dict[str, str]
+    """The label and group columns that are the same in every row."""
+    as_log: SortalError | None = None
+    """Why it is not one example, if its label changes from step to step."""
 
 
-def _is_time(name: str | None, cells: list[str]) -> bool:
-    if name is not None and plain_word(name) in _TIME_NAMES | _COUNTER_NAMES:
-        return True
-    if not is_number(cells[0]):
-        return any(mark in cells[0] for mark in ":-/")
-    steps = np.diff(parse_numbers(cells))
-    return bool((steps > 0).all() and np.isclose(steps, np.median(steps), rtol=0.3).mean() > 0.9)
+def read_signal_file(source: FileSource, name: str, learnt: Sequence[str] = ()) -> SignalFile:
+    """`learnt` names the channels of a finished model."""
+    _refuse_if_too_long(source, name)
+    text = text_of(source, name)
+    if (line := _only_line(text)) is not None:
+        return SignalFile(row_signal(line, text.delimiter), TableUse(name, text.encoding, {}), {})
+    columns, encoding = read_step_columns(text, describes_steps), text.encoding
+    del text  # As large as the file.
+    roles = column_roles(columns, learnt)
+    skipped = columns.skipped
+    if len(roles) == 1 and 0 < len(skipped) < len(columns.values) - 1:  # Not merely double-spaced.
+        raise UnreadableError(f"has a gap: row {skipped[0]} is blank")
+
+    channels = [index for index, role in enumerate(roles) if role == "channel"]
+    times = [i for i, role in enumerate(roles) if role == "time" and i not in columns.texts]
+    leading = [index for index in times if index < channels[0]]
+    step = _even_step(columns, (leading or times[:1])[-1]) if times else None
+    samples = np.empty((len(channels), len(columns.values)), np.float32)
+    with np.errstate(over="ignore"):
+        for row, index in zip(samples, channels, strict=True):
+            row[:] = columns.values[:, index]
+    signal = as_signal(samples, tuple(columns.header[i] for i in channels if columns.header))
+
+    names = columns.header or [f"column {index + 1}" for index in range(len(roles))]
+    steady = {i: _only_value(columns, i) for i, r in enumerate(roles) if r in ("label", "group")}
+    may_be_log = None in steady.values() or is_code(columns.values[:, -1])
+    log = find_step_log(columns) if may_be_log else None
+    return SignalFile(
+        replace(signal, step=step),
+        TableUse(name, encoding, {n: role for n, role in zip(names, roles, strict=True) if n}),
+        {names[index]: cell for index, cell in steady.items() if cell is not None},
+        refusal_of_log(name, columns, log)
+        if log and _only_value(columns, log.label) is None
+        else None,
+    )
 
 
-def _even_step(times: np.ndarray, body: list[Row]) -> float:
+def _refuse_if_too_long(source: FileSource, name: str) -> None:
+    """By counting lines, which needs neither time nor memory."""
+    if size_of(source) < 2 * MAX_SIGNAL_VALUES:
+        return
+    start = peek_text(source, name)
+    mark, channels = start.delimiter.encode(), 1
+    if _only_line(start) is None:
+        mark = b"\n"
+        channels = column_roles(read_step_columns(start, describes_steps)).count("channel")
+    found = -_MOST_TOP_ROWS
+    for chunk in chunks_of(source):
+        found += chunk.count(mark) or chunk.count(b"\r")
+        if found * channels > MAX_SIGNAL_VALUES:
+            raise UnreadableError(TOO_LONG)
+
+
+def _only_line(text: Text) -> str | None:
+    """The signal, if it runs along the last line and no other holds numbers."""
+    top, _, last = text.content.rpartition("\n") if text.content.count("\n") < 20 else ("",) * 3
+    if not is_number(last.rpartition(text.delimiter)[2].strip(' "') or last[:1]):
+        return None
+    above = islice(replace(text, content=top).rows(), 20) if top.strip() else ()
+    return None if any(is_number(cells[-1]) for _, cells in above) else last
+
+
+def _only_value(columns: StepColumns, index: int) -> str | None:
+    cells = columns.values[:, index]
+    return columns.cell(index, cells[0]) if (cells == cells[0]).all() else None
+
+
+def _even_step(columns: StepColumns, index: int) -> float | None:
+    times = columns.values[:, index]
     steps = np.diff(times)
+    if not len(steps) or (steps < 0).any():
+        return None  # A counter that starts again tells nothing of the rate.
     step = float(np.mean(steps))
-    if step > 0 and (gaps := np.flatnonzero(steps > 3 * max(step, np.median(steps)))).size:
+    usual = max(step, np.median(steps[:100_000]))
+    if step > 0 and (gaps := np.flatnonzero(steps > 3 * usual)).size:
         raise UnreadableError(
             f"has a gap: time jumps from {times[gaps[0]]:g} to {times[gaps[0] + 1]:g} "
-            f"at row {body[gaps[0] + 1][0]}"
+            f"at row {columns.row_number(int(gaps[0]) + 1)}"
         )
-    return step
+    return step if step > 0 else None
 
 
 def require_step(signal: Signal, usual: float | None) -> Signal:
@@ -70,23 +139,82 @@ def require_step(signal: Signal, usual: float | None) -> Signal:
 
 def load_signal_files(dataset: Dataset) -> Dataset:
     """Replace each example's file by its signal."""
-    loaded = [_load(example.source, example.name) for example in dataset.examples]
-    steps = sorted(one.step for one in loaded if isinstance(one, Signal) and one.step)
-    examples = []
-    for example, source in zip(dataset.examples, loaded, strict=True):
+    examples, files = [], {}
+    for row, example in enumerate(dataset.examples):
+        if isinstance(example.source, Path | ZipMember):
+            try:
+                files[row] = file = read_signal_file(example.source, example.name)
+                example = replace(example, source=file.signal)
+            except SortalError as error:
+                example = replace(example, source=Unavailable(str(error).rstrip(".")))
+        examples.append(example)
+    logs = [file.as_log for file in files.values() if file.as_log]
+    if len(logs) > len(files) / 2 and len(dataset.classes) < 2:
+        raise logs[0]
+    steps = sorted(file.signal.step for file in files.values() if file.signal.step)
+    for row, file in files.items() if steps else ():
         try:
-            if isinstance(source, Signal) and steps:
-                require_step(source, steps[len(steps) // 2])
+            require_step(file.signal, steps[len(steps) // 2])
         except UnreadableError as error:
-            source = Unavailable(str(error))
-        examples.append(replace(example, source=source))
-    return with_usual_channels(replace(dataset, examples=examples))
+            examples[row] = replace(examples[row], source=Unavailable(str(error)))
+    dataset = replace(dataset, examples=examples)
+    if files:
+        dataset = _with_other_columns(dataset, files)
+    return with_usual_channels(dataset)
 
 
-def _load(source: Source, name: str) -> Source:
-    if not isinstance(source, Path | ZipMember):
-        return source
-    try:
-        return parse_signal_file(list(rows_of(source, name)))
-    except SortalError as error:
-        return Unavailable(str(error).rstrip("."))
+def _with_other_columns(dataset: Dataset, files: dict[int, SignalFile]) -> Dataset:
+    """Put to use, and name, the columns that are not channels."""
+    forms = Counter(tuple(file.use.roles.items()) for file in files.values())
+    roles: dict[str, Role] = dict(forms.most_common(1)[0][0])
+    alike = [file for file in files.values() if file.use.roles == roles]
+    channels = [name for name, role in roles.items() if role == "channel"]
+    codes = _describing_channels([file.signal for file in alike])
+    examples = []
+    for row, example in enumerate(dataset.examples):
+        if isinstance(signal := example.source, Signal) and row in files:
+            signal = without_channels(signal, codes) if files[row].use.roles == roles else signal
+            columns = {**files[row].said, **example.columns}
+            example = replace(example, source=signal, columns=columns)
+        examples.append(example)
+
+    label = next((name for name, role in roles.items() if role == "label"), None)
+    notes: list[str] = []
+    if label and not dataset.classes:
+        labels, notes = read_label_cells(_cells(examples, label), f"column {label!r}")
+        examples = [replace(one, labels=own) for one, own in zip(examples, labels, strict=True)]
+    else:
+        roles |= {name: "kept" for name, role in roles.items() if role == "label"}
+    grouping = {name: _cells(examples, name) for name, role in roles.items() if role == "group"}
+    groups, set_aside = choose_groups(
+        {name: cells for name, cells in grouping.items() if len(set(cells)) > 1},
+        [one.labels for one in examples],
+        [one.part for one in examples],
+    )
+    unused = [*(channels[index] for index in codes), *(n for n in grouping if n not in groups)]
+    roles |= dict.fromkeys(unused, "kept")
+    notes += set_aside.values()
+    if kept := [name for name, role in roles.items() if role == "kept"]:
+        notes.append(f"In the signal files, these are not learnt as channels: {some(kept, 8)}.")
+    if label and any(file.as_log for file in alike):
+        notes.append(f"{label!r} changes within files, but each file is learnt as one example.")
+    return replace(
+        dataset,
+        examples=examples,
+        group_columns=tuple(dict.fromkeys([*dataset.group_columns, *groups])),
+        notes=(*dataset.notes, *notes),
+        tables=(*dataset.tables, TableUse("the signal files", alike[0].use.encoding, roles)),
+    )
+
+
+def _cells(examples: list[Example], column: str) -> list[str]:
+    return [str(example.columns.get(column, "")) for example in examples]
+
+
+def _describing_channels(signals: list[Signal]) -> list[int]:
+    """Whatever its name, a column with one value for each file is a label or a setting."""
+    if len({len(signal.samples) for signal in signals}) > 1 or len(signals[0].samples) == 1:
+        return []
+    flat = np.all([np.ptp(signal.samples, axis=1) == 0 for signal in signals], axis=0)
+    differs = np.ptp([signal.samples[:, 0] for signal in signals], axis=0) > 0
+    return [int(index) for index in np.flatnonzero(flat & differs)]

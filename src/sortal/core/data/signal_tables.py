@@ -1,78 +1,100 @@
 """Tables with a signal in each row: CSV and its kin, and the UCR archive's .ts files."""
 
-import re
-from collections import Counter
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from itertools import chain, islice
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-from sortal.core.data.columns import (
-    LABEL_NAMES,
-    PATH_NAMES,
-    SPLIT_NAMES,
-    read_annotations,
-)
+from sortal.core.data.columns import PATH_NAMES, read_annotations
 from sortal.core.data.dataset import Dataset, Example, Part
 from sortal.core.data.group_columns import GROUP_NAMES
 from sortal.core.data.labels import merge_spellings, part_named, plain_word
 from sortal.core.data.listing import FileEntry
+from sortal.core.data.numbers import is_number
 from sortal.core.data.options import DataOptions
 from sortal.core.data.path_table import names_file
-from sortal.core.data.signals import as_signal, is_number, parse_numbers, with_usual_channels
-from sortal.core.data.sources import Signal, Unavailable, read_bytes
-from sortal.core.data.tables import Row, Table, decode_text, rows_of
-from sortal.core.errors import SortalError, UnreadableError
+from sortal.core.data.roles import Role, TableUse
+from sortal.core.data.sample_columns import is_numbered
+from sortal.core.data.signal_rows import Expected, SignalRows, split_rows
+from sortal.core.data.signals import MAX_SIGNAL_VALUES, TOO_LONG, with_usual_channels
+from sortal.core.data.step_columns import read_step_columns
+from sortal.core.data.step_roles import (
+    LEAST_ROW_SAMPLES,
+    describes_steps,
+    find_step_log,
+    refusal_of_log,
+    role_by_name,
+)
+from sortal.core.data.tables import Row
+from sortal.core.data.texts import Text, chunks_of, peek_text, size_of, text_from_rows, text_of
+from sortal.core.data.ts_files import read_ts
+from sortal.core.errors import SortalError, UnreadableError, some
 
 SIGNAL_SUFFIXES = (".ts", ".tsv", ".csv", ".txt", ".tab", ".xlsx")
 """In order of preference, for a set that comes in several."""
 PEEK_ROWS = 40
-_LEAST_COLUMNS = 6
-_KNOWN_NAMES = {*LABEL_NAMES, *PATH_NAMES, *SPLIT_NAMES, *GROUP_NAMES, "index", "unnamed0"}
+_ID_NAMES = {*PATH_NAMES, "index", "unnamed0"} - {*GROUP_NAMES}
+_WIDEST_LOG = 300
+_WIDEST_TABLE = 10_000
 
 
 def holds_signals(peeked: list[Row]) -> bool:
-    """Whether a table's first rows are mostly numbers, and neither paths nor ticks for labels."""
-    cells = [cell for _, row in peeked[len(peeked) // 2 :] for cell in row]
+    """Whether a table's first rows are mostly numbers, and neither paths nor codes for labels."""
+    if any(len(row) > _WIDEST_TABLE for _, row in peeked):
+        return True
+    rows = [row for _, row in peeked[len(peeked) // 2 :]]
+    cells = [cell for row in rows for cell in row]
     numbers = [cell for cell in cells if is_number(cell)]
-    is_wide = len(numbers) >= _LEAST_COLUMNS * (len(peeked) - len(peeked) // 2)
-    are_ticks = all(
-        cell in ("0", "1") for _, row in peeked[1:] for cell in row[1:] if is_number(cell)
-    )
-    is_numeric = is_wide and len(numbers) > 0.6 * len(cells)
-    return is_numeric and not are_ticks and not any(map(names_file, cells))
+    after_ids = {cell for _, row in peeked[1:] for cell in row[1:]}
+    values = set(filter(is_number, after_ids))
+    header = max((row for _, row in peeked[:3]), key=len, default=[])
+    has_words = not is_numbered(header)
+    are_ticks = values <= {"0", "1", "0.0", "1.0", "-1", "-1.0"} if has_words else values <= {*"01"}
+    are_codes = has_words and all(len(value) == 1 for value in values)
+    if are_ticks or are_codes or any(map(names_file, set(cells) - set(numbers))):
+        return False
+    if len(numbers) >= LEAST_ROW_SAMPLES * len(rows) and len(numbers) > 0.6 * len(cells):
+        return True
+    has_ids = any(plain_word(name) in PATH_NAMES for name in header)
+    return not has_ids and len(header) > 2 and bool(_as_log(text_from_rows("", peeked)))
 
 
-@dataclass(frozen=True)
-class SignalRows:
-    """A file's signals, beside the table of its other cells."""
-
-    table: Table
-    signals: list[Signal | Unavailable]
-
-
-class Expected(NamedTuple):
-    steps: int | None
-    label_column: str | None
+def _as_log(start: Text) -> SortalError | None:
+    """The refusal of a table whose rows are the steps of one recording."""
+    if start.content[start.content.rfind("\n") + 1 :].count(start.delimiter) < _WIDEST_LOG:
+        lines = start.content.split("\n", 2000)[:2000]
+        with suppress(SortalError):
+            columns = read_step_columns(replace(start, content="\n".join(lines)), describes_steps)
+            if log := find_step_log(columns):
+                return refusal_of_log(start.name, columns, log)
+    return None
 
 
 def read_signal_tables(entries: list[FileEntry], title: str, options: DataOptions) -> Dataset:
     """One table, or one for each part: X_TRAIN.tsv and X_TEST.tsv."""
-    examples, side = [], options.label_column
-    groups: tuple[str, ...] = ()
+    examples, side, uses, notes = [], options.label_column, [], []
+    groups: list[str] = []
+    words: Sequence[str] = ()
     for entry in entries:
+        if entry.suffix != ".ts" and (refusal := _as_log(peek_text(entry.source, entry.name))):
+            raise refusal
         part: Part = part_named(Path(entry.parts[-1]).stem) if len(entries) > 1 else ""
-        found = read_signal_rows(entry, replace(options, label_column=side))
+        found = read_signal_rows(entry, replace(options, label_column=side), learnt=words)
         table = found.table
         if table.header[-1:] in (["first"], ["last"]):
             side = table.header[-1]  # A test file of one class could not tell by itself.
-        ids = [
-            name for name in table.header if plain_word(name) in (*PATH_NAMES, "index", "unnamed0")
-        ]
+        if found.samples and not is_numbered(found.samples) and not words:
+            words = found.samples
+            notes.append(
+                f"In {entry.name}, columns {some(words, 4)} are read as one signal, in that order."
+            )
+        times = [name for name in table.header if name and role_by_name(name) == "time"]
+        ids = [name for name in table.header if plain_word(name) in _ID_NAMES or name in times]
         ids = [name for name in ids if name not in (*options.groups, options.by, side)]
         said = read_annotations(table, replace(options, label_column=side), ids)
-        groups = groups or said.group_columns
+        groups += said.group_columns
+        notes += [*found.notes, *said.notes]
+        uses.append(_use(said.use, ids, found.samples))
         examples += [
             Example(f"{entry.name}:{number}", signal, labels, own_part or part, columns)
             for (number, _), signal, labels, own_part, columns in zip(
@@ -82,169 +104,50 @@ def read_signal_tables(entries: list[FileEntry], title: str, options: DataOption
     files = " and ".join(entry.name for entry in entries)
     end = side if side in ("first", "last") else None
     labels_at = f"labels {end}" if end else said.description
-    dataset = Dataset(examples, title, f"a signal per row of {files}, {labels_at}", label_end=end)
-    dataset = merge_spellings(replace(dataset, group_columns=groups), siblings_differ=False)
-    return with_usual_channels(dataset)
+    # A column that is a group in one table is one in all.
+    unused = tuple(f"Column {name!r} is not used as a group" for name in groups)
+    dataset = Dataset(
+        examples,
+        title,
+        f"a signal per row of {files}, {labels_at}",
+        group_columns=tuple(dict.fromkeys(groups)),
+        notes=tuple(dict.fromkeys(note for note in notes if not note.startswith(unused))),
+        label_end=end,
+        tables=tuple(uses),
+    )
+    return with_usual_channels(merge_spellings(dataset, siblings_differ=False))
+
+
+def _use(use: TableUse, ids: list[str], samples: Sequence[str]) -> TableUse:
+    roles: dict[str, Role] = {**use.roles, **dict.fromkeys(ids, "kept")}
+    if not samples or is_numbered(samples):
+        samples = [f"{samples[0]} to {samples[-1]}" if samples else "all others"]
+    return replace(use, roles=roles | dict.fromkeys(samples, "sample"))
 
 
 def read_signal_rows(
-    entry: FileEntry, options: DataOptions, model: Expected | None = None
+    entry: FileEntry,
+    options: DataOptions,
+    model: Expected | None = None,
+    learnt: Sequence[str] = (),
 ) -> SignalRows:
     """For a finished model, rows need no labels, and what it expects tells if they have any."""
-    if entry.suffix == ".ts":
-        return _read_ts(entry)
-    rows = rows_of(entry.source, entry.name)
-    peeked = list(islice(rows, PEEK_ROWS))
-    start = next((i for i, (_, cells) in enumerate(peeked) if _is_data(cells)), None)
-    if start is None:
-        raise SortalError(f"{entry.name} has no rows of numbers. Give a signal in each row.")
-    width = len(peeked[start][1])
-    wide = [cells for _, cells in reversed(peeked[:start]) if len(cells) >= width - 1]
-    # A row of units may stand between the names and the numbers.
-    header = max(wide, key=lambda cells: len(set(cells)), default=[])
-    body = chain(peeked[start:], rows)
-    named = _named_columns(header, peeked[start:], options)
-    unlabelled = {*_KNOWN_NAMES, ""} - {*LABEL_NAMES}
-    if any(plain_word(n) not in unlabelled or n == options.label_column for n in named.values()):
-        return _split(entry.name, body, named, header)
-    if model is not None:
-        widths = Counter(max(len(cells), len(header)) - len(named) for _, cells in peeked[start:])
-        end = {"first": len(named), "last": -1}.get(model.label_column or "", -1)
-        at_end = [cells[end] for _, cells in peeked[start:] if end < len(cells)]
-        if model.steps is None:
-            is_labelled = model.label_column and all(_is_whole(c) or _is_text(c) for c in at_end)
-        else:
-            is_labelled = widths.most_common(1)[0][0] > model.steps
-        if not is_labelled:
-            return _split(entry.name, body, named, header)
-        options = replace(options, label_column=model.label_column)
-    # The label is at one end, and only all the rows together can say which.
-    lines = [(number, "\0".join(cells)) for number, cells in body]
-    named |= _label_at_an_end(entry.name, lines, len(named), options.label_column)
-    return _split(entry.name, ((n, line.split("\0")) for n, line in lines), named, header)
+    _refuse_a_long_row(entry)
+    text = text_of(entry.source, entry.name)
+    return read_ts(text) if entry.suffix == ".ts" else split_rows(text, options, model, learnt)
 
 
-def _is_data(cells: list[str]) -> bool:
-    numbers = [cell for cell in cells if is_number(cell)]
-    if len(numbers) < max(3, len(cells) / 2) or any(plain_word(c) in _KNOWN_NAMES for c in cells):
-        return False
-    # pandas heads columns 0, 1, 2, ...
-    return numbers not in ([str(i + first) for i in range(len(numbers))] for first in (0, 1))
-
-
-def _named_columns(header: list[str], peeked: list[Row], options: DataOptions) -> dict[int, str]:
-    """The columns that are not samples, by position."""
-    flagged = {options.label_column, options.split_column, *options.groups, options.by}
-    numbered = sum(bool(re.search(r"\d", name)) for name in header) > len(header) / 2
-    named = {}
-    for index, name in enumerate(header):
-        cells = [row[index] for _, row in peeked if index < len(row) and row[index]]
-        is_text = sum(map(is_number, cells)) < len(cells) / 2
-        is_known = name in flagged or plain_word(name) in {*_KNOWN_NAMES, ""}
-        if is_text or is_known or (numbered and not re.search(r"\d", name)):
-            named[index] = name
-    return named
-
-
-def _label_at_an_end(
-    name: str, lines: list[tuple[int, str]], skip: int, asked: str | None
-) -> dict[int, str]:
-    ends = {
-        "first": Counter(line.split("\0", skip + 1)[: skip + 1][-1] for _, line in lines),
-        "last": Counter(line.rpartition("\0")[2] for _, line in lines),
-    }
-    position = {"first": skip, "last": -1}
-    is_text = {end: _share(cells, _is_text) > 0.5 for end, cells in ends.items()}
-    has_ids = is_text["first"] and len(ends["first"]) == len(lines) > 3
-    found = {position["first"]: "id"} if has_ids and asked != "first" else {}
-    if asked is None:
-        few = [end for end, cells in ends.items() if 1 < len(cells) <= max(2, len(lines) * 0.6)]
-        likely = [end for end in few if is_text[end]]
-        likely = likely or [end for end in few if _share(ends[end], _is_whole) > 0.95]
-        if len(likely) != 1:
-            raise SortalError(
-                f"{name}: {'both' if likely else 'neither of'} the first and the last column "
-                f"{'could be' if likely else 'looks like'} the label. "
-                "Say which with --label-column first or --label-column last."
-            )
-        asked = likely[0]
-    elif asked not in position:
-        raise SortalError(f"--label-column: {name} has no column {asked!r}. Use first or last.")
-    return found | {position[asked]: asked}
-
-
-def _share(cells: Counter[str], test: Callable[[str], bool]) -> float:
-    return sum(times for cell, times in cells.items() if test(cell)) / cells.total()
-
-
-def _is_text(cell: str) -> bool:
-    return bool(cell) and not is_number(cell)
-
-
-def _is_whole(cell: str) -> bool:
-    return not cell or (is_number(cell) and float(parse_numbers([cell])[0]).is_integer())
-
-
-def _split(name: str, body: Iterable[Row], named: dict[int, str], header: list[str]) -> SignalRows:
-    """Part each row into its named cells and its samples."""
-    rows: list[Row] = []
-    signals: list[Signal | Unavailable] = []
-    for number, cells in body:
-        if cells == header or (len(cells) < 3 and not is_number(cells[-1])):
-            continue  # A repeated header, a remark or a footer.
-        cells += [""] * (len(header) - len(cells))
-        said = [_tidy(cells[i]) if i < len(cells) else "" for i in named]
-        for index in sorted({i % len(cells) for i in named if i < len(cells)}, reverse=True):
-            del cells[index]
-        try:
-            if -1 in named and is_number(said[-1]) and not _is_whole(said[-1]):
-                raise UnreadableError(f"ends in {said[-1]}, not in a label; is the row cut off?")
-            signals.append(as_signal(parse_numbers(cells)))
-        except UnreadableError as error:
-            signals.append(Unavailable(str(error)))
-        rows.append((number, said))
-    return SignalRows(Table(name, list(named.values()), rows), signals)
-
-
-def _tidy(cell: str) -> str:
-    """The class written 1.0000000e+00 is class 1; 007 stays 007."""
-    if re.search("[.,eE]", cell) and is_number(cell) and _is_whole(cell):
-        return str(int(parse_numbers([cell])[0]))
-    return cell
-
-
-def _read_ts(entry: FileEntry) -> SignalRows:
-    try:
-        lines = decode_text(read_bytes(entry.source), entry.name).splitlines()
-    except UnreadableError as error:
-        raise SortalError(f"Cannot read {entry.name}: {error}.") from error
-    said = {" ".join(line.lower().split()[:2]) for line in lines if line.startswith("@")}
-    if "@data" not in said:
-        raise SortalError(f"{entry.name} has no @data line, so it is not a UCR .ts file.")
-    if said & {"@timestamps true", "@targetlabel true"}:
-        raise SortalError(
-            f"{entry.name} has time stamps or a numeric target; Sortal takes neither."
-        )
-    labelled = "@classlabel true" in said
-    rows: list[Row] = []
-    signals: list[Signal | Unavailable] = []
-    for number, line in enumerate(lines, 1):
-        if line.strip() and line.lstrip()[0] not in "#@%":
-            channels = line.strip().split(":")
-            label = channels.pop().strip() if labelled and len(channels) > 1 else ""
-            rows.append((number, [_tidy(label)]))
-            signals.append(_ts_signal(channels))
-    return SignalRows(Table(entry.name, ["label"], rows), signals)
-
-
-def _ts_signal(channels: list[str]) -> Signal | Unavailable:
-    try:
-        values = [parse_numbers([cell.strip() for cell in text.split(",")]) for text in channels]
-        if len({len(one) for one in values}) > 1:
-            raise UnreadableError("its channels differ in length")
-        return as_signal(values)
-    except UnreadableError as error:
-        return Unavailable(str(error))
+def _refuse_a_long_row(entry: FileEntry) -> None:
+    """By counting cells, before the file takes any memory."""
+    if size_of(entry.source) < 2 * MAX_SIGNAL_VALUES:
+        return
+    mark = "," if entry.suffix == ".ts" else peek_text(entry.source, entry.name).delimiter
+    cells = 0
+    for chunk in chunks_of(entry.source):
+        start = max(chunk.rfind(b"\n"), 0) or max(chunk.rfind(b"\r"), 0)
+        cells = chunk.count(mark.encode(), start) + (0 if start else cells)
+        if cells > MAX_SIGNAL_VALUES:
+            raise UnreadableError(f"{entry.name} has a row {TOO_LONG}.")
 
 
 def tables_by_part(entries: Iterable[FileEntry]) -> list[FileEntry]:

@@ -106,14 +106,18 @@ def read_rows(content: bytes, name: str) -> Rows:
     if content.startswith(b"PK\3\4"):
         return Rows(_trimmed(_workbook_rows(content, name), name))
     text, encoding = decode(content, name)
-    return Rows(_trimmed(_text_rows(text, name), name), encoding)
+    return Rows(text_rows(text, name, delimiter_of(text)), encoding)
+
+
+def clean_cell(cell: str) -> str:
+    return unquote_cell(cell.strip(" \t\r\n\xa0\ufeff\u200b"))
 
 
 def _trimmed(raw: Iterable[Row], name: str) -> Iterator[Row]:
     empty = True
     for number, cells in raw:
         if _NEEDS_CLEANING.search("".join(cells)):  # Spares a large table of numbers the time.
-            cells = [unquote_cell(cell.strip(" \t\r\n\xa0\ufeff\u200b")) for cell in cells]
+            cells = list(map(clean_cell, cells))
         while cells and not cells[-1]:
             cells.pop()
         if cells:
@@ -123,8 +127,16 @@ def _trimmed(raw: Iterable[Row], name: str) -> Iterator[Row]:
         raise SortalError(f"{name} is empty.")
 
 
-def _text_rows(text: str, name: str) -> Iterator[Row]:
-    delimiter = max(",\t;| ", key=lambda one: _regularity(text[:200_000], one))
+def delimiter_of(text: str) -> str:
+    return max(",\t;| ", key=lambda one: _regularity(text[:200_000], one))
+
+
+def text_rows(text: str, name: str, delimiter: str) -> Iterator[Row]:
+    """As `read_rows`, from text."""
+    return _trimmed(_text_rows(text, name, delimiter), name)
+
+
+def _text_rows(text: str, name: str, delimiter: str) -> Iterator[Row]:
     reader, line = _reader(text, delimiter), 0
     try:
         for cells in reader:
@@ -152,6 +164,8 @@ def _reader(text: str, delimiter: str) -> Any:
 
 def _regularity(text: str, delimiter: str) -> float:
     """The share of rows that a delimiter cuts into the same number of cells, two or more."""
+    if delimiter not in text:
+        return 0
     try:
         widths = [len(cells) for cells in islice(_reader(text, delimiter), 200) if cells]
     except csv.Error:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -13,11 +12,14 @@ from sortal.core.data.inputs import as_sequence, expand_inputs
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.options import DataOptions
 from sortal.core.data.read import RECORD_READERS
-from sortal.core.data.signal_files import parse_signal_file, require_step
-from sortal.core.data.signal_tables import PEEK_ROWS, SIGNAL_SUFFIXES, Expected, read_signal_rows
+from sortal.core.data.signal_files import read_signal_file, require_step
+from sortal.core.data.signal_rows import Expected
+from sortal.core.data.signal_tables import PEEK_ROWS, SIGNAL_SUFFIXES, read_signal_rows
 from sortal.core.data.signals import array_signal, with_channels
-from sortal.core.data.sources import Recorded, Signal, Unavailable, ZipMember, read_bytes
-from sortal.core.data.tables import read_rows
+from sortal.core.data.sources import Recorded, Signal, Unavailable, ZipMember
+from sortal.core.data.step_roles import LEAST_ROW_SAMPLES
+from sortal.core.data.tables import Row
+from sortal.core.data.texts import peek_rows
 from sortal.core.errors import SortalError, UnreadableError
 from sortal.core.lazy import resolve
 from sortal.core.model.specs import READERS
@@ -41,6 +43,8 @@ class SignalSpec:
     step: float | None = None
     label_column: str | None = None
     """'first' or 'last', where training read tables without column names."""
+    sample_names: Sequence[str] = ()
+    """The columns of a signal's samples, where their names do not number them."""
     cutting: Cutting | None = None
 
     @property
@@ -73,19 +77,24 @@ class SignalSpec:
 
     def _from_table(self, name: str, source: Path | ZipMember | bytes) -> Iterator[Example]:
         try:
-            content = read_bytes(source)
-            entry = FileEntry((name,), content)
-            if entry.suffix != ".ts":
-                width = max(len(cells) for _, cells in islice(read_rows(content, name), PEEK_ROWS))
-                if width <= self.channels + 2 or (self.channels > 1 and self.names):
-                    yield Example(name, parse_signal_file(list(read_rows(content, name))))
-                    return
-            found = read_signal_rows(entry, DataOptions(), Expected(self.steps, self.label_column))
+            entry = FileEntry((name,), source)
+            if entry.suffix != ".ts" and self._is_one_signal(peek_rows(source, name, PEEK_ROWS)):
+                yield Example(name, read_signal_file(source, name, self.names).signal)
+                return
+            expected = Expected(self.steps, self.label_column)
+            found = read_signal_rows(entry, DataOptions(), expected, self.sample_names)
         except SortalError as error:
             yield Example(name, Unavailable(str(error).rstrip(".")))
             return
         for (number, _), signal in zip(found.table.rows, found.signals, strict=True):
             yield Example(f"{name}:{number}", signal)
+
+    def _is_one_signal(self, peeked: list[Row]) -> bool:
+        """Whether a file has a column per channel, and not a signal per row."""
+        width = max(len(cells) for _, cells in peeked[len(peeked) // 2 :])
+        is_named = any(name in cells for name in self.names for _, cells in peeked)
+        is_narrow = width <= 3 or width < min(LEAST_ROW_SAMPLES, self.steps or LEAST_ROW_SAMPLES)
+        return self.channels > 1 or is_named or is_narrow
 
     def signal(self, example: Example) -> Signal:
         """The example's signal, if it is one that the model can take."""
@@ -122,11 +131,13 @@ def spec_for_signals(dataset: Dataset) -> SignalSpec:
     spec: type[SignalSpec] = resolve(
         READERS[dataset.cutting.reader if dataset.cutting else "signal"]
     )
+    samples = dataset.tables[0].columns("sample") if dataset.tables else []
     return spec(
         channels=len(first.samples),
         steps=lengths.pop() if len(lengths) == 1 else None,
         names=first.channels,
         step=first.step,
         label_column=dataset.label_end,
+        sample_names=samples if len(samples) > 1 else (),
         cutting=dataset.cutting,
     )

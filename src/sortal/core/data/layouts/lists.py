@@ -9,9 +9,9 @@ from sortal.core.data.joining import part_of, read_together
 from sortal.core.data.labels import part_named
 from sortal.core.data.layouts import Reading
 from sortal.core.data.listing import FileEntry
+from sortal.core.data.numbers import is_number
 from sortal.core.data.options import DataOptions
 from sortal.core.data.path_table import names_file, table_with_header
-from sortal.core.data.signals import is_number
 from sortal.core.data.sources import read_bytes
 from sortal.core.data.tables import Row, Table, decode
 from sortal.core.data.tree import Tree

@@ -1,6 +1,5 @@
 """A table with a signal in each row, or one such table for each part."""
 
-from itertools import islice
 from pathlib import Path
 
 from sortal.core.data.joining import part_of
@@ -15,7 +14,7 @@ from sortal.core.data.signal_tables import (
     read_signal_tables,
     tables_by_part,
 )
-from sortal.core.data.tables import rows_of
+from sortal.core.data.texts import peek_rows
 from sortal.core.data.tree import LABELS_FILE, Tree
 from sortal.core.errors import SortalError
 from sortal.core.files import display_name
@@ -54,7 +53,7 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
 def _holds_signals(entry: FileEntry) -> bool:
     if entry.suffix == ".ts":
         return True
-    return holds_signals(list(islice(rows_of(entry.source, entry.name), PEEK_ROWS)))
+    return holds_signals(peek_rows(entry.source, entry.name, PEEK_ROWS))
 
 
 def _with_test_file(path: Path) -> list[FileEntry]:

@@ -2,7 +2,6 @@
 
 import json
 import re
-from itertools import islice
 
 from sortal.core.data.arrays import value_text
 from sortal.core.data.joining import read_together
@@ -13,6 +12,7 @@ from sortal.core.data.path_table import find_path_column, table_with_header
 from sortal.core.data.signal_tables import PEEK_ROWS, holds_signals
 from sortal.core.data.sources import read_bytes
 from sortal.core.data.tables import TABLE_SUFFIXES, Row, Table, decode, rows_of
+from sortal.core.data.texts import peek_rows
 from sortal.core.data.tree import Tree
 from sortal.core.errors import SortalError
 
@@ -40,7 +40,7 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
 
 def _given_table(entry: FileEntry, tree: Tree, options: DataOptions) -> Table | None:
     if entry.suffix in TABLE_SUFFIXES and not (options.path_column or options.kind == "picture"):
-        peeked = list(islice(rows_of(entry.source, entry.name), PEEK_ROWS))
+        peeked = peek_rows(entry.source, entry.name, PEEK_ROWS)
         if holds_signals(peeked) and not _names_examples(peeked, entry, tree, options):
             return None
     return _table(entry, tree, options)
@@ -54,7 +54,7 @@ def _found_table(entry: FileEntry, tree: Tree, options: DataOptions) -> Table | 
             table = _json_lines(entry)
             rows = [(0, table.header), *table.rows]
         else:
-            rows.extend(islice(rows_of(entry.source, entry.name), PEEK_ROWS))
+            rows.extend(peek_rows(entry.source, entry.name, PEEK_ROWS))
             if not holds_signals(rows):
                 rows.clear()
                 rows.extend(rows_of(entry.source, entry.name))
