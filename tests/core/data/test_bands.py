@@ -1,14 +1,19 @@
+import base64
 import io
 
 import httpx
 import numpy as np
 import pytest
 import tifffile
+from fastapi.testclient import TestClient
 from helpers import SMALL, csv_rows, encoded, texture, waves
 
 import sortal
 from sortal.core.data.pictures import decode_picture
 from sortal.core.data.samples import Decoding
+from sortal.domains.labelling.label_page import create_app
+from sortal.domains.labelling.opening import open_labelling
+from sortal.web.guards import Limits
 
 
 def scene(seed):
@@ -108,3 +113,23 @@ def test_bands_are_refused_where_they_would_do_nothing(photos, tmp_path):
     for data in ((photos,), waves(12, 30), (three, list("abab"))):
         with pytest.raises(sortal.SortalError, match="--bands"):
             sortal.train(*data, out=tmp_path, bands=[1, 2, 3])
+
+
+def test_a_map_shows_the_chosen_bands(trained, scenes, cli, tmp_path):
+    cli("predict", trained.folder, scenes / "lush/1.tif", "--tile", 36, "--map", tmp_path)
+    assert (tmp_path / "1.overlay.jpg").is_file()
+
+
+@pytest.mark.slow
+def test_labelling_shows_the_chosen_bands_and_passes_them_on(scenes, tmp_path):
+    app = create_app(
+        *open_labelling(scenes, tmp_path / "labels.csv", bands=[5, 2, 1]), Limits(None)
+    )
+    client = TestClient(app, base_url="http://127.0.0.1")
+    screen, zoom = (
+        client.post(name, json=body).json()
+        for name, body in (("screen", {"tab": "a"}), ("zoom", {"name": "lush/1.tif"}))
+    )
+    assert "--bands 5,2,1" in screen["command"]
+    shown = decode_picture(base64.b64decode(zoom["picture"].partition(",")[2])).pixels
+    assert shown[..., 0].mean() > shown[..., 1].mean() + 80

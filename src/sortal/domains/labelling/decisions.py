@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,9 +26,14 @@ class Decisions:
     """Labels by example name. Rows for pictures that are not here now are kept as they are."""
 
     def __init__(
-        self, path: Path, root: Path, examples: list[Example], kept_columns: list[str]
+        self,
+        path: Path,
+        root: Path,
+        examples: list[Example],
+        kept_columns: list[str],
+        bands: Sequence[int] = (),
     ) -> None:
-        self.path = path
+        self.path, self._bands = path, bands
         self._blank_rows: dict[str, dict[str, Any]] = {}
         self._names: dict[str, str] = {}
         self._given = {one.name: LABEL_SEPARATOR.join(one.labels) for one in examples if one.labels}
@@ -51,7 +57,8 @@ class Decisions:
 
     @property
     def train_command(self) -> str:
-        return f"sortal train {shlex.quote(display_name(self.path))} --out RUN"
+        bands = f" --bands {','.join(map(str, self._bands))}" if self._bands else ""
+        return f"sortal train {shlex.quote(display_name(self.path))}{bands} --out RUN"
 
     def _stamp(self) -> tuple[int, int] | None:
         return (

@@ -116,7 +116,8 @@ def create_app(session: Session, decisions: Decisions, limits: Limits) -> FastAP
         if zooming.name not in session.rows:  # Names are looked up, and never opened as paths.
             raise HTTPException(404, "The data has no such picture.")
         example = feature_set.dataset.examples[session.rows[zooming.name]]
-        image = Image.fromarray(decode_picture(picture_content(example), _ZOOM_SIDE // 2).pixels)
+        picture = decode_picture(picture_content(example), _ZOOM_SIDE // 2, session.decoding)
+        image = Image.fromarray(picture.pixels)
         return {"picture": data_address(encode(shrunk(image, 2 * _ZOOM_SIDE)))}
 
     return app

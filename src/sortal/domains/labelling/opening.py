@@ -91,7 +91,7 @@ def open_labelling(
         audit = run_checks(learner.feature_set, chosen.groups)
     kept = [*dataset.group_columns, *chosen.groups]
     return Session(learner, audit, chosen.seed), Decisions(
-        table, root, learner.feature_set.dataset.examples, kept
+        table, root, learner.feature_set.dataset.examples, kept, dataset.bands
     )
 
 

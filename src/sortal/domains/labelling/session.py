@@ -13,6 +13,7 @@ from sortal.core.audit.wrong_labels import find_wrong_labels
 from sortal.core.data.dataset import natural_order
 from sortal.core.data.labels import split_labels
 from sortal.core.methods.base import Learner
+from sortal.core.model.specs import PictureSpec
 from sortal.core.scoring.calibration import calibrate
 from sortal.core.scoring.intervals import Estimate
 from sortal.core.scoring.metrics import share_of
@@ -76,6 +77,7 @@ class Session:
         self._learner, self._groups = learner, audit.groups
         self._findings = [one for one in audit.findings if one.check in _REVIEWED_CHECKS]
         self.feature_set = learner.feature_set
+        self.decoding = learner.spec.decoding if isinstance(learner.spec, PictureSpec) else None
         names = self.feature_set.dataset.names
         self.rows = {name: row for row, name in enumerate(names)}
         # By a hash of the name, so that the random part is the same after a restart.

@@ -7,32 +7,35 @@ from pathlib import Path
 from typing import Any
 
 from sortal.core.data.pictures import decode_picture
+from sortal.core.data.samples import Decoding
 from sortal.core.data.sources import Source, read_content
-from sortal.core.data.tiles import Crop, Tiling
+from sortal.core.data.tiles import Crop
 from sortal.core.errors import SortalError, UnreadableError
 from sortal.core.files import csv_text, display_name, make_output_folder, save_beside_others
 from sortal.core.model.explanations import encode
 from sortal.core.model.model import Model
 from sortal.core.model.predictions import Answered, Stream
+from sortal.core.model.specs import PictureSpec
 from sortal.core.workers import log
 from sortal.domains.maps import field_map
 
 
 def draw_maps(stream: Stream, model: Model, folder: Path) -> Stream:
-    if not isinstance(model.card.input.cutting, Tiling):
+    spec = model.card.input
+    if not isinstance(spec, PictureSpec) or not spec.cutting:
         raise SortalError("--map needs tiles. Add --tile PX.")
     make_output_folder(folder)
-    return _drawing(stream, model.classes, folder)
+    return _drawing(stream, model.classes, spec.decoding, folder)
 
 
-def _drawing(stream: Stream, classes: list[str], folder: Path) -> Stream:
+def _drawing(stream: Stream, classes: list[str], decoding: Decoding, folder: Path) -> Stream:
     rows = []
     for _, of_picture in groupby(stream, lambda one: (one.example.name, one.example.place.frame)):
         tiles = list(of_picture)
         yield from tiles
         source = tiles[0].example.source
         if isinstance(source, Crop) and not any(tile.prediction.error for tile in tiles):
-            rows.append(_describe(source.whole, tiles, classes, folder))
+            rows.append(_describe(source.whole, tiles, classes, decoding, folder))
     if rows:
         layer = {
             "type": "FeatureCollection",
@@ -48,7 +51,7 @@ def _drawing(stream: Stream, classes: list[str], folder: Path) -> Stream:
 
 
 def _describe(
-    source: Source, tiles: list[Answered], classes: list[str], folder: Path
+    source: Source, tiles: list[Answered], classes: list[str], decoding: Decoding, folder: Path
 ) -> dict[str, Any]:
     (example, first) = tiles[0]
     cells = field_map.cells_of(
@@ -58,7 +61,7 @@ def _describe(
     frame = "" if example.place.frame is None else f"-{example.place.frame}"
     overlay = None
     with suppress(UnreadableError):  # The picture has gone since it was classified.
-        pixels = decode_picture(read_content(source), field_map.OVERLAY_SIDE // 2).pixels
+        pixels = decode_picture(read_content(source), field_map.OVERLAY_SIDE // 2, decoding).pixels
         content = encode(field_map.overlay(pixels, cells, cover))
         name = f"{Path(first.path).stem}{frame}.overlay.jpg"
         overlay = display_name(save_beside_others(content, folder, name).name)
