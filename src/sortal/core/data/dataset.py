@@ -10,6 +10,7 @@ from typing import Any, Literal, Protocol, TypeAlias
 import numpy as np
 
 from sortal.core.data.account import Account, table_lines
+from sortal.core.data.drawings import Drawing
 from sortal.core.data.roles import TableUse
 from sortal.core.data.sources import Source
 
@@ -20,8 +21,6 @@ LABEL_SEPARATOR = ";"
 
 
 Box = tuple[int, int, int, int]
-Polygon = tuple[tuple[float, float], ...]
-"""Corners (x, y), in pixels of the whole upright picture."""
 BOX_COLUMNS = ("left", "top", "right", "bottom")
 POSITION_COLUMNS = ("latitude", "longitude")
 
@@ -67,8 +66,6 @@ class Example:
     mask: Source | None = None
     """A picture of where this one was edited."""
     place: Place = field(default=Place())
-    polygons: tuple[Polygon, ...] = ()
-    """The outlines that were drawn around what its labels name."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +88,10 @@ class Dataset:
     bands: tuple[int, ...] = ()
     """The bands to read of multispectral pictures, from 1."""
     tables: tuple[TableUse, ...] = ()
+    drawings: tuple[Drawing, ...] = ()
+    """Of an annotation export: each whole picture, with all that was drawn on it."""
+    crop_notes: tuple[str, ...] = ()
+    """Those of the notes that hold only where the regions are learnt as crops."""
     account: Account = field(default_factory=Account)
 
     def __len__(self) -> int:

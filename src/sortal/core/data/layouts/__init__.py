@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from sortal.core.data.tree import Tree
 
 LAYOUTS = {
+    "coco": "core.data.annotations.coco:read",
+    "voc": "core.data.annotations.voc:read",
+    "labelme": "core.data.annotations.labelme:read",
+    "label-studio": "core.data.annotations.label_studio:read",
+    "yolo": "core.data.annotations.yolo:read",
     "table": "core.data.layouts.table:read",
     "lists": "core.data.layouts.lists:read",
     "parquet": "core.data.layouts.parquet:read",

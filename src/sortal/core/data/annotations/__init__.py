@@ -1,0 +1,1 @@
+"""What annotation tools export: boxes, outlines and labels, beside the pictures."""
