@@ -119,14 +119,13 @@ class Region:
         canvas = Image.new("L", (max(1, round(size[0] * scale)), max(1, round(size[1] * scale))))
         pen, width = ImageDraw.Draw(canvas), max(1, round(LINE_WIDTH * scale))
         for polygon in self.polygons:
-            # Pillow counts from the middle of a pixel, and annotations from its corner.
-            points = [(round(x * scale - 0.5), round(y * scale - 0.5)) for x, y in polygon]
+            points = [(x * scale, y * scale) for x, y in polygon]
             if self.kind == "point":
                 pen.circle(points[0], width / 2, fill=255)
             elif self.kind == "line":
                 pen.line(points, fill=255, width=width, joint="curve")
             else:
-                pen.polygon(points, fill=255)
+                _fill(canvas, np.array(points))
         if self.stencil:
             left, top, right, bottom = (round(side * scale) for side in self.stencil.bounds)
             if right - left > 2 * canvas.width or bottom - top > 2 * canvas.height:
@@ -136,6 +135,21 @@ class Region:
             fitted = mask.resize((max(1, right - left), max(1, bottom - top)), Image.Resampling.BOX)
             canvas.paste(fitted, (left, top))
         return np.asarray(canvas) > 127
+
+
+def _fill(canvas: Image.Image, points: np.ndarray) -> None:
+    """The pixels whose middles lie inside. Pillow adds the border, which inflates small things."""
+    firsts = np.ceil(points - 0.5).clip(0, canvas.size).astype(int)
+    (left, top), (right, bottom) = firsts.min(axis=0), firsts.max(axis=0)
+    crossings = np.zeros((bottom - top, right - left + 1), dtype=bool)
+    for end, (x, y) in enumerate(points):
+        rows = np.arange(*sorted((firsts[end - 1, 1], firsts[end, 1])))
+        if len(rows):
+            slope = (points[end - 1, 0] - x) / (points[end - 1, 1] - y)
+            columns = np.ceil(x + (rows + 0.5 - y) * slope - 0.5).clip(left, right).astype(int)
+            crossings[rows - top, columns - left] ^= True
+    if (inside := np.logical_xor.accumulate(crossings, axis=1)).any():
+        canvas.paste(255, (int(left), int(top)), Image.fromarray(inside))
 
 
 @dataclass(frozen=True, slots=True)

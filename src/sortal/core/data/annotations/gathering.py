@@ -12,6 +12,7 @@ from sortal.core.data.folders import class_folders
 from sortal.core.data.labels import merge_spellings, part_named, plain_word
 from sortal.core.data.layouts import Reading
 from sortal.core.data.options import DataOptions
+from sortal.core.data.roles import Role, TableUse
 from sortal.core.data.sources import Unavailable
 from sortal.core.data.tables import TABLE_SUFFIXES
 from sortal.core.data.tree import Tree
@@ -145,7 +146,11 @@ def _whole_pictures(sheets: list[Sheet], questions: list[str], name: str, title:
         notes.append(f"The answers to {some(questions)} are all learnt; --label-column picks one.")
     if shapes := sum(len(sheet.regions) for sheet in sheets):
         notes.append(f"Whole pictures are learnt, and not the {count(shapes, 'shape')} on them.")
-    dataset = Dataset(examples, title, name, notes=tuple(notes))
+    roles: dict[str, Role] = {
+        one: "label" if one in questions else "kept" for sheet in sheets for one in sheet.answers
+    }
+    tables = (TableUse(name, "", roles),)
+    dataset = Dataset(examples, title, name, notes=tuple(notes), tables=tables)
     return merge_spellings(dataset, siblings_differ=False)
 
 

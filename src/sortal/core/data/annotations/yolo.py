@@ -28,7 +28,7 @@ from sortal.core.errors import SortalError, UnreadableError
 
 _YAML = (".yaml", ".yml")
 _NAME_FILES = re.compile(r".*\.(names|labels)|_?(predefined_)?(classes|labels)\.txt", re.IGNORECASE)
-_SHARES = re.compile(r"\d+(\.0*)?(\s+-?([01]?\.\d+|[01]\.?|[\d.]+e[-+]?\d+)){4,}", re.IGNORECASE)
+_SHARES = re.compile(r"\d+(\.0*)?(\s+-?([0-2]?\.\d+|[0-2]\.?|[\d.]+e[-+]?\d+)){4,}", re.IGNORECASE)
 _CORNERS = re.compile(r"((?:-?[\d.]+\s+){8})([^\W\d].*?)\s+\d")
 """DOTA's line, which YOLOv5 uses for oriented boxes: corners in pixels, a name, a difficulty."""
 
