@@ -3,8 +3,6 @@ import shutil
 import pytest
 from exports import OTHER, RED, boxes, causes, painted, parts, read, write
 
-from sortal.core.errors import SortalError
-
 TWO = "1 0.25 0.3 0.3 0.4\n0 0.7 0.7 0.4 0.4\n"
 
 
@@ -107,8 +105,9 @@ def test_captions_and_a_few_boxes_leave_class_folders_alone(tmp_path):
     assert read(tmp_path / "b", files | {"cat/cat0.txt": TWO}).account.layout == "folders"
 
 
-def test_one_class_of_box_in_class_folders_is_a_question(tmp_path):
+def test_one_class_of_box_yields_to_class_folders(tmp_path):
     files = {"rust/a.png": 1, "blight/b.png": 1}
     files |= dict.fromkeys(("rust/a.txt", "blight/b.txt"), "0 .5 .5 .2 .2")
-    with pytest.raises(SortalError, match=r"(?s)--layout yolo.*--layout folders"):
-        read(tmp_path, files)
+    dataset = read(tmp_path, files)
+    assert dataset.classes == ["blight", "rust"]
+    assert set(dataset.account.left_out) == {"rust/a.txt", "blight/b.txt"}

@@ -68,7 +68,7 @@ def gather(export: Export, tree: Tree, options: DataOptions) -> Reading | None:
         dataset = _whole_pictures(sheets, asked or questions, export.name, tree.title)
     else:
         dataset = crops_of(sheets, export.name, tree.title, left_out)
-        # Boxes that all say "leaf", in a folder per disease, leave it open what to learn.
+        # Boxes that all say "leaf", in a folder per disease, leave the folders to say more.
         if dataset.classes[1:] or not has_folders:
             replaces += ("folders",)
         if answered:
