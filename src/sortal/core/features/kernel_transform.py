@@ -2,7 +2,7 @@
 
 Each feature is the share of steps at which one of 84 fixed kernels, at one dilation, exceeds one
 threshold. Departures from the paper: every convolution is padded, so that any length is taken;
-and thresholds are quantiles over several signals rather than one.
+thresholds are quantiles over several signals rather than one; and long signals also get `peaks`.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from itertools import combinations
 import numpy as np
 
 from sortal.core.features.extractor import finish_features
+from sortal.core.features.peaks import add_peaks
 from sortal.core.model.graph import Graph
 
 TAPS = 9
@@ -20,8 +21,15 @@ KERNELS = np.array(
 )
 _MOST_DILATIONS = 16
 _LEAST_STEPS = 4000
-"""A long signal's shares are taken from about this many steps."""
+"""A long signal's shares are taken from about this many steps; its peaks, from all."""
+_MOST_STEPS_WITHOUT_PEAKS = 1000
+"""Up to here the shares show a brief event, and peaks would only add noise."""
 _GOLDEN_STEP = (5**0.5 - 1) / 2
+
+
+def has_peaks(signals: list[np.ndarray]) -> bool:
+    """Whether a block of peaks comes before the shares. The head weighs a first block least."""
+    return max(signal.shape[1] for signal in signals) > _MOST_STEPS_WITHOUT_PEAKS
 
 
 def kernel_graph(
@@ -33,7 +41,7 @@ def kernel_graph(
     """The graph, scaled to suit these signals, and the widths of its blocks of features."""
     random = np.random.default_rng(seed)
     channels, steps = len(signals[0]), int(np.median([signal.shape[1] for signal in signals]))
-    joined = np.concatenate([signal[:, :2000] for signal in signals], axis=1)
+    joined = np.concatenate([one[:, :: -(-one.shape[1] // 2000)] for one in signals], axis=1)
     mean, deviation = joined.mean(axis=1, keepdims=True), joined.std(axis=1, keepdims=True) + 1e-30
 
     graph = Graph()
@@ -69,6 +77,9 @@ def kernel_graph(
             # Near-equal means make the angle between two rows follow their distance.
             blocks.append(graph("Add", share, levels - 0.85))
     widths = [len(blocks) * len(KERNELS)]
+    if has_peaks(signals):
+        peaks, width = add_peaks(graph, scaled, channels, max(one.shape[1] for one in signals))
+        blocks, widths = [peaks, *blocks], [width, *widths]
     for value, width in add_features(graph, random):
         blocks.append(value)
         widths.append(width)

@@ -8,7 +8,7 @@ from sortal.core.data.dataset import Dataset, Example
 from sortal.core.data.sources import digest
 from sortal.core.errors import UnreadableError
 from sortal.core.features.feature_set import ExampleInfo, FeatureSet, require_readable
-from sortal.core.features.kernel_transform import kernel_graph
+from sortal.core.features.kernel_transform import has_peaks, kernel_graph
 from sortal.core.model.runtime import open_session, run_feeds
 from sortal.core.model.signal_specs import SignalSpec, spec_for_signals
 from sortal.core.workers import batches, parallel_map, progress
@@ -47,11 +47,9 @@ def extract_signal_features(dataset: Dataset, features: int, seed: int = 0) -> S
         spec.signal(readable.examples[row])
         for row in np.random.default_rng(seed).permutation(pool)[:_SCALING_SIGNALS]
     ]
+    signals = [one.samples for one in sample[:200]]
     graph, blocks = kernel_graph(
-        [one.samples for one in sample[:200]],
-        features,
-        seed,
-        lambda graph, random: spec.add_features(graph, sample, random),
+        signals, features, seed, lambda graph, random: spec.add_features(graph, sample, random)
     )
 
     session = open_session(graph)
@@ -64,6 +62,7 @@ def extract_signal_features(dataset: Dataset, features: int, seed: int = 0) -> S
     chunks = list(batches(range(len(readable)), spec.batch))
     for _ in progress(parallel_map(transform, chunks), "Transforming signals", len(chunks)):
         pass
-    embedding = slice(0, blocks[0], max(1, blocks[0] // _EMBEDDING_WIDTH))
+    start, shares = blocks[:2] if has_peaks(signals) else (0, blocks[0])
+    embedding = slice(start, start + shares, max(1, shares // _EMBEDDING_WIDTH))
     feature_set = FeatureSet(readable, list(infos.values()), table, embedding, unreadable)
     return SignalFeatures(feature_set, spec, graph, blocks)

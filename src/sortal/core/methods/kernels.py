@@ -35,7 +35,7 @@ class KernelsLearner(Learner):
 
     def __init__(self, extracted: SignalFeatures, penalty: float | None) -> None:
         self.feature_set, self.spec = extracted.feature_set, extracted.spec
-        self.backbone = f"{extracted.blocks[0]:,} kernel features"
+        self.backbone = f"{self.feature_set.embedding_columns.stop:,} kernel features"
         self._extracted, self._penalty = extracted, penalty
 
     def fit(self, subset: Subset) -> LinearFit:
