@@ -23,6 +23,12 @@ def add_commands(commands: flags.Commands) -> None:
     flags.add_tiles(parser, overlap=None)
     flags.add_cluster(parser)
     add("--map", dest="map_into", metavar="DIR", help="write tiles' overlays, cover and GeoJSON")
+    add(
+        "--leads",
+        type=flags.comma_list(str),
+        metavar="A,B",
+        help="a record's leads that stand for the model's, in order",
+    )
     add("--fps", type=float, help="frames a second of a video, or of camera:0 (default 1)")
 
     parser = flags.add_command(commands, "explain", _explain, "show where a model finds its answer")

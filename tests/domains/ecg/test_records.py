@@ -83,7 +83,7 @@ def test_a_patient_on_both_sides_is_named(records, tmp_path):
         "patient p3",
     ]
     again = sortal.evaluate(run.model, data / "t.csv", out=tmp_path / "again")
-    assert again.metrics["accuracy"] == run.metrics["accuracy"]
+    assert again.metrics["as_given"]["accuracy"] == run.metrics["as_given"]["accuracy"]
 
 
 def test_beats_are_found_labelled_and_written_as_annotations(beats_run, cli, tmp_path):

@@ -10,12 +10,15 @@ from sortal.core.data.read import cut_up, read_dataset, refuse_idle_flags
 def inspect(data: Any, labels: Any = None, *, groups: Any = None, **options: Any) -> Overview:
     """The layout, classes, parts and columns that `train` would find, and what it would leave out.
 
-    It takes `train`'s options for data. Pictures are not decoded, so damaged ones go unnoticed.
+    It takes `train`'s options for data. Pictures and whole records are not decoded, so damaged
+    ones go unnoticed.
     """
     chosen = data_options(options)
     dataset = read_dataset(data, chosen, labels, groups)
     refuse_idle_flags(dataset, chosen)
     # A box is an example already; records and tiles must be cut to be counted.
     return Overview(
-        cut_up(dataset, chosen, None) if dataset.holds_records or chosen.tile else dataset
+        cut_up(dataset, chosen, None, only_to_count=True)
+        if dataset.holds_records or chosen.tile
+        else dataset
     )

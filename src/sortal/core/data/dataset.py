@@ -35,6 +35,8 @@ class Place:
     position: Sequence[float] = ()
     time: float | None = None
     sample: int | None = None
+    rate: float | None = None
+    """The samples a second that `sample` counts."""
     frame: int | None = None
 
     def columns(self) -> dict[str, Any]:

@@ -23,8 +23,8 @@ from sortal.core.data.signal_files import load_signal_files
 from sortal.core.data.signal_tables import SIGNAL_SUFFIXES
 from sortal.core.data.tiles import Tiling, cut_dataset
 from sortal.core.data.tree import LABELS_FILE as LABELS_FILE
+from sortal.core.data.tree import RECORD_JOINERS, Tree
 from sortal.core.data.tree import RECORD_READERS as RECORD_READERS
-from sortal.core.data.tree import Tree
 from sortal.core.errors import SortalError, count
 from sortal.core.files import display_name
 from sortal.core.lazy import resolve
@@ -80,6 +80,8 @@ def _read_tree(tree: Tree, options: DataOptions, *, own_labels: bool) -> Dataset
         reading = with_own_labels(reading, own, tree, options)
     if reading is None:
         raise nothing_to_read(tree)
+    if joiner := RECORD_JOINERS.get(_usual_suffix(reading.dataset)):
+        reading = resolve(joiner)(reading)
     dataset = _finished(reading.dataset, options)
     if dataset.kind == "picture" and not tree.given:
         dataset = with_masks(dataset, [e for e in tree.masks if e.name not in reading.used])
@@ -126,11 +128,15 @@ def refuse_idle_flags(dataset: Dataset, options: DataOptions) -> None:
                 )
 
 
-def cut_up(dataset: Dataset, options: DataOptions, cutting: Cutting | None) -> Dataset:
+def cut_up(
+    dataset: Dataset, options: DataOptions, cutting: Cutting | None, *, only_to_count: bool = False
+) -> Dataset:
     """Records and large pictures become their parts: as the options say, or a model's `cutting`."""
     refuse_idle_flags(dataset, options)
     if dataset.holds_records:
-        cut: Dataset = resolve(RECORD_READERS[_usual_suffix(dataset)])(dataset, options, cutting)
+        cut: Dataset = resolve(RECORD_READERS[_usual_suffix(dataset)])(
+            dataset, options, cutting, only_to_count=only_to_count
+        )
         return cut
     return cut_dataset(dataset, options, cutting if isinstance(cutting, Tiling) else None)
 

@@ -18,6 +18,8 @@ from sortal.core.files import display_name
 LABELS_FILE = "sortal-labels.csv"
 RECORD_READERS = {".hea": "domains.ecg.record_reader:cut_records"}
 """By suffix, what cuts such files into examples."""
+RECORD_JOINERS = {".hea": "domains.ecg.segments:whole_records"}
+"""By suffix, what finds the files that make up one record."""
 
 _DOCUMENT = re.compile(
     r"(read_?me|licen[cs]e|copying|citation|changelog|sha\d+|md5|checksum|notes|requirements)"

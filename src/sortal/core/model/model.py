@@ -99,9 +99,19 @@ class Model:
         tile: int | None = None,
         overlap: float | None = None,
         fps: float | None = None,
+        leads: str | Sequence[str] | None = None,
     ) -> "Model":
-        """This model, with other tiles (0 for none), or taking `fps` frames a second of video."""
+        """This model, with other tiles (0 for none), or taking `fps` frames a second of video.
+
+        `leads` are those of a record that stand for the model's, in order.
+        """
         spec = self.card.input
+        if leads is not None:
+            if not hasattr(spec, "with_leads"):
+                raise SortalError("--leads is for models that learnt from WFDB records.")
+            model = copy.copy(self)
+            model.card = replace(self.card, input=spec.with_leads(leads))
+            return model.reading(inputs, tile=tile, overlap=overlap, fps=fps)
         if fps is None and any(
             map(is_video, inputs if isinstance(inputs, list | tuple) else [inputs])
         ):

@@ -27,5 +27,5 @@ def _annotating(stream: Stream, folder: Path) -> Stream:
                 labels.append(beat.prediction.label)
             yield beat
         if samples:
-            content = encode_annotations(samples, labels)
+            content = encode_annotations(samples, labels, beat.example.place.rate)
             save_beside_others(content, folder, f"{Path(path).stem}.sortal")

@@ -13,7 +13,7 @@ import scipy
 from sortal.core.data.dataset import Example, Place
 from sortal.core.data.signals import MAX_SIGNAL_VALUES, as_signal
 from sortal.core.data.sources import Signal, Unavailable
-from sortal.core.errors import UnreadableError
+from sortal.core.errors import SortalError, UnreadableError, count, some
 from sortal.domains.ecg import beats as cues
 from sortal.domains.ecg.wfdb_records import BeatAnnotations, WfdbRecord, open_record
 
@@ -70,10 +70,29 @@ class RecordCutting:
     """The filter's lower and upper frequency."""
     window: float
     annotations: str
+    units: Sequence[str] = ()
+    """Each lead's in training, to which other records are converted.
+
+    Empty for beats, which are relative to the record's usual one and so take any unit; and in
+    model files that do not say what they learnt from, which get values as they are.
+    """
+    stand_ins: Sequence[str] = ()
+    """The leads that are read in place of `leads`, in records that name theirs otherwise."""
 
     @property
     def reader(self) -> str:
         return "beats" if self.unit == "beat" else "record"
+
+    def with_leads(self, given: str | Sequence[str]) -> "RecordCutting":
+        """These leads of a record stand for the model's, in order."""
+        names = lead_names(given)
+        if len(names) != len(self.leads):
+            raise SortalError(
+                f"--leads names {count(len(names), 'lead')}, and the model takes "
+                f"{len(self.leads)}: {some(self.leads, 15)}. Name one for each, in that order."
+            )
+        are_its_own = sorted(map(str.casefold, names)) == sorted(map(str.casefold, self.leads))
+        return replace(self, stand_ins=() if are_its_own else names)
 
     def cut(self, whole: Example, *, labelled: bool) -> Iterator[Example]:
         """What cannot be used comes with its cause."""
@@ -89,7 +108,7 @@ class RecordCutting:
             empty = True
             for sample, source, labels in cutter(record, marks):
                 empty = False
-                place = Place(time=round(sample / record.rate, 3), sample=sample)
+                place = Place(time=round(sample / record.rate, 3), sample=sample, rate=record.rate)
                 labels = labels if needs_marks else whole.labels
                 yield replace(whole, source=source, labels=labels, place=place)
             if empty:
@@ -100,7 +119,9 @@ class RecordCutting:
     def _read(self, record: WfdbRecord, start: int, stop: int) -> _Stretch:
         margin = round(_MARGIN_SECONDS * record.rate)
         start, stop = max(0, start - margin), min(record.length, stop + margin)
-        samples = record.read(record.channels(self.leads), start, stop)
+        channels = record.channels(self.stand_ins or self.leads)
+        units = record.millivolts_or_own(channels) if self.unit == "beat" else self.units
+        samples = record.read(channels, start, stop, units)
         still = np.r_[False, (np.diff(samples) == 0).all(axis=0)].astype(np.uint8)
         flat = scipy.ndimage.grey_opening(still, max(2, round(_FLAT_SECONDS * record.rate))).astype(
             bool
@@ -178,6 +199,10 @@ class RecordCutting:
         return fault or as_signal(
             cues.sample_at(stretch.samples, places - stretch.start), tuple(self.leads)
         )
+
+
+def lead_names(given: str | Sequence[str]) -> list[str]:
+    return [name.strip() for name in (given.split(",") if isinstance(given, str) else given)]
 
 
 def _check_heart_rate(beats: np.ndarray, rate: float) -> None:

@@ -1,20 +1,22 @@
 """Input specs for windows of WFDB records, and for their beats."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from sortal.core.data.dataset import Example
+from sortal.core.data.inputs import as_sequence, expand_inputs
 from sortal.core.data.signal_tables import SIGNAL_SUFFIXES
 from sortal.core.data.sources import Recorded, Signal
 from sortal.core.errors import UnreadableError
 from sortal.core.model.signal_specs import SignalSpec
 from sortal.domains.ecg.beats import RHYTHM_COLUMNS
 from sortal.domains.ecg.cutting import RecordCutting
-from sortal.domains.ecg.wfdb_records import HEADER_SUFFIX
+from sortal.domains.ecg.headers import HEADER_SUFFIX
+from sortal.domains.ecg.segments import without_segments
 
 if TYPE_CHECKING:
     from sortal.core.model.graph import Graph
@@ -34,6 +36,15 @@ class RecordSpec(SignalSpec):
     @property
     def details(self) -> tuple[str, ...]:
         return () if self.cutting.unit == "record" else ("time", "sample")
+
+    def with_leads(self, leads: str | Sequence[str]) -> "RecordSpec":
+        return replace(self, cutting=self.cutting.with_leads(leads))
+
+    def examples(self, inputs: Any) -> Iterator[Example]:
+        given = as_sequence(inputs, lambda _: True)
+        if isinstance(given, list | tuple) and all(isinstance(one, str | Path) for one in given):
+            inputs = without_segments(expand_inputs(given, lambda one: one.suffix in self.suffixes))
+        return super().examples(inputs)
 
     def parts_of(self, example: Example) -> Iterator[Example]:
         source = example.source

@@ -15,6 +15,8 @@ LAYOUTS = {
     "labelme": "core.data.annotations.labelme:read",
     "label-studio": "core.data.annotations.label_studio:read",
     "yolo": "core.data.annotations.yolo:read",
+    "ptb-xl": "domains.ecg.ptbxl:read",
+    "wfdb-comments": "domains.ecg.challenge:read",
     "table": "core.data.layouts.table:read",
     "lists": "core.data.layouts.lists:read",
     "parquet": "core.data.layouts.parquet:read",
