@@ -46,7 +46,7 @@ def test_a_copy_across_splits_is_named_and_the_score_given_without_it(tmp_path):
     (across,) = findings(run, "copy_across_splits")
     assert (across.path, across.related) == ("test/b/twin.png", ("train/a/0.png",))
     assert len(findings(run, "conflicting_labels")) == 1
-    assert run.metrics["accuracy"]["value"] < run.metrics["accuracy_without_leaks"]["value"] == 1
+    assert run.metrics["as_given"]["accuracy"]["value"] < run.metrics["accuracy"]["value"] == 1
 
 
 def test_a_burst_of_frames_does_not_become_one_lump(tmp_path):

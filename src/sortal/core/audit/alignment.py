@@ -19,6 +19,7 @@ _RADII = np.array([0.2, 0.36, 0.52, 0.68])
 _ZOOMS = {1.0: 0.2, 0.9: 0.1, 0.8: 0.2, 0.7: 0.3}
 """Each zoom that is tried, with its largest shift."""
 _SHIFT_STEP = 0.1
+_LEAST_DETAIL = 0.5
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,11 @@ class Alignment:
     def in_place(self) -> bool:
         """Whether it only mirrors or turns by quarters, with no shift or zoom."""
         return bool(abs(self.transform - self.transform.round()).max() < 0.03)
+
+    def is_match(self, least_agreement: float) -> bool:
+        # Any two plain shapes can be laid over each other.
+        is_telling = self.detail >= _LEAST_DETAIL or self.in_place
+        return is_telling and self.agreement >= least_agreement
 
 
 @cache
@@ -68,15 +74,21 @@ def _blur(side: int, sigma: float) -> np.ndarray:
     return np.asarray(ndimage.gaussian_filter1d(np.eye(side, dtype=np.float32), sigma, axis=0))
 
 
+def blurred(squares: np.ndarray, sigma: float) -> np.ndarray:
+    """Small matrix products beat filtering."""
+    blur = _blur(squares.shape[-1], sigma)
+    return np.asarray(blur @ squares @ blur.T)
+
+
 def _band(greys: np.ndarray, fine: float, broad: float, side: int = SIDE) -> np.ndarray:
-    """The detail between two blurs, at `side` pixels. Small matrix products beat filtering."""
+    """The detail between two blurs, at `side` pixels."""
     shrink = np.eye(side, dtype=np.float32).repeat(SIDE // side, axis=1) / (SIDE // side)
     near, far = (shrink @ _blur(SIDE, sigma) for sigma in (fine, broad))
     values = greys.astype(np.float32)
     return np.asarray(near @ values @ near.T - far @ values @ far.T)
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
+def standardise(vectors: np.ndarray) -> np.ndarray:
     vectors = vectors - vectors.mean(axis=-1, keepdims=True)
     lengths = np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
     return np.asarray(vectors / (lengths[..., None] + 1e-3))
@@ -87,7 +99,7 @@ def ring_samples(greys: np.ndarray, placements: int | None = None) -> np.ndarray
     coarse = _band(greys, 1.8, 6, _COARSE_SIDE).reshape(len(greys), -1)
     length = len(_RADII) * _ANGLES
     sampler = _ring_sampler()[: placements * length] if placements else _ring_sampler()
-    return _unit(np.ascontiguousarray((sampler @ coarse.T).T).reshape(len(greys), -1, length))
+    return standardise(np.ascontiguousarray((sampler @ coarse.T).T).reshape(len(greys), -1, length))
 
 
 def turn_free_descriptors(centred_rings: np.ndarray) -> np.ndarray:
@@ -130,32 +142,47 @@ def _grid(side: int, reach: float) -> tuple[np.ndarray, np.ndarray]:
     places = (np.indices((side, side)).reshape(2, -1) + 0.5) * 2 / side - 1
     # Rounded corners leave out the fill that turning a picture brings in.
     inside = np.flatnonzero((places**4).sum(axis=0) <= reach**4)
+    if side > SIDE:
+        inside = inside[::3]  # Enough to fit six numbers.
     return inside, np.vstack([places[:, inside], np.ones(len(inside))])
 
 
-def _sample(image: np.ndarray, places: np.ndarray) -> np.ndarray:
-    pixels = (places[:2] + 1) * len(image) / 2 - 0.5
-    return np.asarray(ndimage.map_coordinates(image, pixels, order=1, mode="nearest"))
+def sample(image: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """Bilinear, in single precision: three times as fast as `ndimage.map_coordinates`."""
+    side, flat = len(image), image.ravel()
+    pixels = (places[:2].astype(np.float32) * (side / 2) + (side - 1) / 2).clip(0, side - 1.001)
+    corner = np.floor(pixels)
+    down, across = pixels - corner
+    at = (corner[0] * side + corner[1]).astype(np.intp)
+    above, below = (
+        (left := flat[start:].take(at)) + across * (flat[start + 1 :].take(at) - left)
+        for start in (0, side)
+    )
+    return np.asarray(above + down * (below - above))
 
 
-def _refine(
-    first: np.ndarray, second: np.ndarray, transform: np.ndarray, steps: int
+def refine(
+    first: np.ndarray,
+    second: np.ndarray,
+    transform: np.ndarray,
+    steps: int,
+    precision: float = 0.004,
 ) -> tuple[np.ndarray, float]:
     """A better transform, and the correlation before the last step."""
     inside, places = _grid(len(second), 0.76)
     values = second.ravel()[inside]
-    template = _unit(values)
+    template = standardise(values)
     slopes = np.reshape(np.gradient(second), (2, 1, -1))[..., inside]
     slopes = slopes * len(second) / 2 / (np.linalg.norm(values - values.mean()) + 1e-3)
     descent = (slopes * places).reshape(6, -1)
     update = np.linalg.solve(descent @ descent.T + 1e-3 * np.eye(6), descent)
     for _ in range(steps):
-        warped = _unit(_sample(first, transform @ places))
+        warped = standardise(sample(first, transform @ places))
         fit = float(warped @ template)
         change = np.eye(3)
         change[:2] += (update @ (warped / max(fit, 0.5) - template)).reshape(2, 3).clip(-0.2, 0.2)
         transform = transform @ np.linalg.inv(change)
-        if abs(change - np.eye(3)).max() < 0.004:
+        if abs(change - np.eye(3)).max() < precision:
             break
     return transform, fit
 
@@ -166,11 +193,11 @@ def align(
     """Refine a coarse match of two grey squares; None once it is clear that they differ."""
     pair = np.stack([first, second])
     broad_first, broad_second = _band(pair, 1.5, 5, _COARSE_SIDE)
-    transform, fit = _refine(broad_first, broad_second, _pose_transform(pose), steps=5)
+    transform, fit = refine(broad_first, broad_second, _pose_transform(pose), steps=5)
     if fit < least_fit:
         return None
     fine_first, fine_second = _band(pair, 0.7, 1.6)
-    transform, _ = _refine(fine_first, fine_second, transform, steps=2)
+    transform, _ = refine(fine_first, fine_second, transform, steps=2)
 
     # Give both the same blur, as the zoomed one has detail that the other cannot hold.
     zoom = np.sqrt(abs(np.linalg.det(transform)))
@@ -184,8 +211,8 @@ def align(
     shared = (mapped**4).sum(axis=0) <= 0.92**4
     if shared.mean() < 0.6:
         return None
-    ours, theirs = _sample(fine_first, mapped[:, shared]), fine_second.ravel()[inside[shared]]
+    ours, theirs = sample(fine_first, mapped[:, shared]), fine_second.ravel()[inside[shared]]
     detail = float((abs(theirs) > 0.1 * theirs.std()).mean())
     # Square roots keep one strong edge, such as a horizon, from deciding alone.
-    ours, theirs = (_unit(np.sign(x) * np.sqrt(abs(x))) for x in (ours, theirs))
+    ours, theirs = (standardise(np.sign(x) * np.sqrt(abs(x))) for x in (ours, theirs))
     return Alignment(transform[:2], float(ours @ theirs), detail)

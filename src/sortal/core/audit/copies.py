@@ -1,24 +1,33 @@
-"""Exact and near copies: their groups, and what they mean for the labels and the given split."""
+"""Copies and shots of one moment: the groups that they form."""
 
 import re
-from collections import defaultdict
-from collections.abc import Hashable, Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
+from sortal.core.audit.copy_findings import (
+    describe_copies,
+    describe_moments,
+    describe_moments_across,
+    describe_split_scenes,
+    direct_matches,
+)
 from sortal.core.audit.findings import Finding
-from sortal.core.audit.matching import picture_links
-from sortal.core.data.dataset import LABEL_SEPARATOR, Dataset
-from sortal.core.errors import count
+from sortal.core.audit.links import Bond
+from sortal.core.audit.matching import LINK, picture_links
+from sortal.core.data.dataset import Dataset
 from sortal.core.features.feature_set import FeatureSet
 from sortal.core.scoring.splits import join_groups
 
 _EXPORT_NAME = re.compile(r"([^/]+)\.rf\.[0-9a-zA-Z]{8,}\.\w+$")
 _LARGEST_SURE_GROUP = 12
+_LARGEST_SCENE_SHARE = 0.2
 _PIECES_PER_CLASS = 5
-_MOST_RELATED = 20
+
+Pairs = list[tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class Copies:
     groups: np.ndarray
     """What a split must keep whole."""
     certain: np.ndarray
-    """The same, without the pieces of chains, which may be no more than alike."""
+    """Copies, and shots that add next to nothing to each other: what leaks across a given split."""
     findings: list[Finding]
 
 
@@ -53,78 +62,83 @@ def find_copies(feature_set: FeatureSet) -> Copies:
         for one in dataset.examples
     )
     known = join_groups(identical, exported)
-    pairs: list[tuple[int, int]] = []
+    links = np.empty(0, LINK)
     if dataset.kind == "picture":
-        pairs = picture_links(feature_set, np.unique(identical))[["first", "second"]].tolist()
+        links = _without_rigs(dataset, known, picture_links(feature_set, np.unique(identical)))
+    altered, retaken, moved = (
+        links[links["bond"] == bond][["first", "second"]].tolist()
+        for bond in (Bond.COPY, Bond.RETAKE, Bond.MOMENT)
+    )
 
-    groups = _link(known, pairs, np.full(len(known), len(known)))
-    limits, chains = _chain_limits(dataset, groups)
-    certain = groups
-    if chains:
-        groups = _link(known, pairs, limits)
-        certain = _link(known, pairs, np.where(limits < len(known), 0, limits))
-    findings = [
-        Finding(
-            "look_alikes",
-            dataset.names[rows[0]],
-            tuple(dataset.names[row] for row in rows[1:_MOST_RELATED]),
-            f"{len(rows):,} pictures each resemble the next. As one group they would leave no "
-            f"split, so they were cut into {len(set(groups[rows]))} groups of the most alike, "
-            "and the score may be too high.",
-        )
-        for rows in chains
-    ]
-    for rows in members_of(certain):
-        findings += _describe(dataset, rows, identical)
+    # Copies that chain over most of a class are frames of a pan, and no more than alike.
+    limits, _ = _limits(dataset, _link(known, altered), sure_up_to=_LARGEST_SURE_GROUP)
+    copies = _link(known, altered, np.where(limits < len(known), 0, limits))
+    pieces = _link(known, altered, limits)
+    scenes = _link(copies, altered + retaken + moved)
+    limits, too_large = _limits(dataset, scenes, sure_up_to=1)
+    too_large = [rows for rows in too_large if len(set(copies[rows])) > 1]
+    groups = _link(pieces, retaken + moved, limits)
+    certain = _link(copies, retaken, np.where(limits < len(known), 0, limits))
+
+    exports = [(identical[first], identical[row]) for row, first in enumerate(exported)]
+    matches = direct_matches((a, b) for a, b in altered + exports if copies[a] == copies[b])
+    findings = list(describe_split_scenes(dataset, too_large, groups))
+    for rows in members_of(copies):
+        findings += describe_copies(dataset, rows, identical, matches)
+    findings += describe_moments(dataset, copies, retaken + moved)
+    if dataset.scored_part:
+        findings += describe_moments_across(dataset, copies, certain, scenes, members_of(certain))
     return Copies(groups, certain, findings)
 
 
-def _link(groups: np.ndarray, pairs: list[tuple[int, int]], limits: np.ndarray) -> np.ndarray:
+def _without_rigs(dataset: Dataset, known: np.ndarray, links: np.ndarray) -> np.ndarray:
+    """A backdrop ties its pictures only if it is a scene: behind a few, or behind one class.
+
+    One that stands behind many pictures of several classes gives no label away.
+    """
+    labels = [example.labels for example in dataset.examples]
+    has_classes = len(set(labels) - {()}) > 1
+    on_rig = np.zeros(len(known), dtype=bool)
+    for rows in members_of(_link(known, links[["first", "second"]].tolist())):
+        held = Counter(labels[row] for row in rows if labels[row])
+        is_minor = len(rows) <= _LARGEST_SCENE_SHARE * len(known)
+        if has_classes and held:
+            is_of_one_class = max(held.values()) >= 0.9 * held.total()
+            on_rig[rows] = not (is_of_one_class or (is_minor and len(rows) <= _LARGEST_SURE_GROUP))
+        else:
+            on_rig[rows] = not is_minor
+    return np.asarray(links[~(links["by_backdrop"] & on_rig[links["first"]])])
+
+
+def _link(groups: np.ndarray, pairs: Pairs, limits: np.ndarray | None = None) -> np.ndarray:
     """Join groups along the pairs, in order, while they stay within their rows' limits."""
     joined = DisjointSet(groups.tolist())
     sizes = np.bincount(groups)
     for first, second in pairs:
         one, other = joined[groups[first]], joined[groups[second]]
-        if one != other and (size := sizes[one] + sizes[other]) <= limits[first]:
+        size = sizes[one] + sizes[other]
+        if one != other and (limits is None or size <= limits[first]):
             joined.merge(one, other)
             sizes[joined[one]] = size
     return np.array([joined[group] for group in groups.tolist()])
 
 
-def _chain_limits(dataset: Dataset, groups: np.ndarray) -> tuple[np.ndarray, list[list[int]]]:
-    """The groups that hold most of a class, and for each row the largest group it may join."""
+def _limits(
+    dataset: Dataset, groups: np.ndarray, sure_up_to: int
+) -> tuple[np.ndarray, list[list[int]]]:
+    """For each row the largest group it may join, and the groups that hold most of a class."""
     classes = number_keys(example.labels for example in dataset.examples)
     class_sizes = np.bincount(classes)
+    labelled = np.array([bool(example.labels) for example in dataset.examples])
     limits = np.full(len(groups), len(groups))
-    chains = []
+    too_large = []
     for rows in members_of(groups):
         inside, held = np.unique(classes[rows], return_counts=True)
-        swallowed = held[(held > class_sizes[inside] / 2) & (held > _LARGEST_SURE_GROUP)]
-        if len(swallowed):
+        share = held / class_sizes[inside]
+        is_most = np.where(
+            held > _LARGEST_SURE_GROUP, share > 0.5, labelled[inside] & (share > 0.6)
+        )
+        if len(swallowed := held[is_most & (held > sure_up_to)]):
             limits[rows] = swallowed.min() // _PIECES_PER_CLASS
-            chains.append(rows)
-    return limits, chains
-
-
-def _describe(dataset: Dataset, rows: list[int], identical: np.ndarray) -> Iterator[Finding]:
-    examples, names = dataset.examples, dataset.names
-    for row in rows[1:]:
-        if identical[row] != row:
-            yield Finding("exact_copy", names[row], (names[identical[row]],), "identical content")
-        else:
-            yield Finding("near_copy", names[row], (names[rows[0]],), "the same picture, altered")
-
-    labels = dict.fromkeys(LABEL_SEPARATOR.join(examples[row].labels) for row in rows)
-    labels.pop("", None)
-    # A picture and its edited twin, whose mask shows the edit, rightly differ in label.
-    if len(labels) > 1 and not any(examples[row].mask for row in rows):
-        related = tuple(names[row] for row in rows[1:_MOST_RELATED])
-        yield Finding("conflicting_labels", names[rows[0]], related, " or ".join(labels))
-
-    scored = dataset.scored_part
-    trained = [row for row in rows if examples[row].part != scored]
-    for row in rows if trained and scored else ():
-        if examples[row].part == scored:
-            related = tuple(names[other] for other in trained[:_MOST_RELATED])
-            detail = f"in {scored}, with {count(len(trained), 'copy', 'copies')} in training"
-            yield Finding("copy_across_splits", names[row], related, detail)
+            too_large.append(rows)
+    return limits, too_large

@@ -32,9 +32,15 @@ ADVICE = {
         "Overlapping signals",
         "They were cut from one recording, which stays on one side of every split made.",
     ),
+    "same_moment": (
+        "Shots of one moment",
+        "Not copies, but nearly the same view. They stay on one side of every split made, "
+        "unless they are most of a class.",
+    ),
     "look_alikes": (
-        "Chains of look-alikes",
-        "If they share a site, a session or a subject, name that with --group.",
+        "Look-alikes that were split",
+        "They flatter the score. Add pictures from other occasions; or, if they share a site, "
+        "a session or a subject, name that with --group.",
     ),
     "outlier": ("Outliers", "They are unlike the rest, and may not belong."),
     "blank": ("Blank pictures", "They show nothing to learn from."),

@@ -13,7 +13,8 @@ from sortal.core.data.labels import plain_word
 from sortal.core.errors import SortalError, count, some
 from sortal.core.features.feature_set import FeatureSet
 
-FROM_TAGS = ("date", "gps", "camera")
+FROM_TAGS = ("burst", "date", "gps", "camera")
+BURST_GAP_SECONDS = 10
 SITE_RADIUS_METRES = 50
 _EARTH_RADIUS_METRES = 6_371_000
 
@@ -38,14 +39,33 @@ def values_of(feature_set: FeatureSet, name: str, flag: str) -> list[str]:
         pairs = zip(feature_set.fact("gps", None), feature_set.dataset.examples, strict=True)
         values = _sites([own or example.place.position for own, example in pairs])
     elif name == "camera":
-        cameras = zip(feature_set.fact("camera"), feature_set.fact("serial"), strict=True)
-        values = [f"{model} {serial}".strip() for model, serial in cameras]
+        values = _cameras(feature_set)
+    elif name == "burst":
+        values = _bursts(_cameras(feature_set), feature_set.fact("time", None))
     else:
         values = [date.replace(":", "-") for date in feature_set.fact(name)]
     if not any(values):
-        where = "value there" if column else f"{name} in its EXIF data"
+        tag = "time" if name == "burst" else name
+        where = "value there" if column else f"{tag} in its EXIF data"
         raise SortalError(f"{flag} {name}: no example has a {where}. Name something else.")
     return values
+
+
+def _cameras(feature_set: FeatureSet) -> list[str]:
+    cameras = zip(feature_set.fact("camera"), feature_set.fact("serial"), strict=True)
+    return [f"{model} {serial}".strip() for model, serial in cameras]
+
+
+def _bursts(cameras: list[str], times: list[int | None]) -> list[str]:
+    """Numbers each run of one camera's shots that has no long pause."""
+    shots = sorted((cameras[row], time, row) for row, time in enumerate(times) if time is not None)
+    bursts, number = [""] * len(times), 0
+    last_camera, last_time = None, 0
+    for camera, time, row in shots:
+        if camera != last_camera or time - last_time > BURST_GAP_SECONDS:
+            number += 1
+        bursts[row], last_camera, last_time = f"burst {number}", camera, time
+    return bursts
 
 
 def _sites(positions: list[Any]) -> list[str]:

@@ -1,7 +1,9 @@
 """What a picture's file says of itself, apart from its pixels."""
 
 import hashlib
+import re
 from contextlib import suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from PIL import ExifTags, Image
@@ -10,7 +12,7 @@ Tag = ExifTags.Base
 
 
 def read_tags(header: Image.Image | None) -> dict[str, Any]:
-    """Format, JPEG tables, camera, software, date and position, where the file has them."""
+    """Format, JPEG tables, camera, software, date, time and position, where the file has them."""
     if header is None:
         return {}
     tags: dict[str, Any] = {"format": header.format or "", "mode": header.mode}
@@ -22,13 +24,23 @@ def read_tags(header: Image.Image | None) -> dict[str, Any]:
         tags["camera"] = _text(exif.get(Tag.Make), exif.get(Tag.Model))
         tags["serial"] = _text(detail.get(Tag.BodySerialNumber))
         tags["software"] = _text(exif.get(Tag.Software))
-        tags["date"] = _text(detail.get(Tag.DateTimeOriginal) or exif.get(Tag.DateTime))[:10]
+        taken = _text(detail.get(Tag.DateTimeOriginal) or exif.get(Tag.DateTime))
+        tags["date"], tags["time"] = taken[:10], _seconds(taken)
         tags["gps"] = _position(exif.get_ifd(ExifTags.IFD.GPSInfo))
     return {name: value for name, value in tags.items() if value}
 
 
 def _text(*values: Any) -> str:
     return " ".join(str(value).strip("\0 ") for value in values if value)[:100]
+
+
+def _seconds(taken: str) -> int | None:
+    """Seconds since 1970 by the camera's own clock."""
+    try:
+        year, month, day, hour, minute, second = map(int, re.findall(r"\d+", taken)[:6])
+        return int(datetime(year, month, day, hour, minute, second, tzinfo=UTC).timestamp())
+    except ValueError:  # Cameras whose clock was never set write zeros or blanks.
+        return None
 
 
 def _position(gps: dict[int, Any]) -> list[float] | None:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from sortal.core.audit import alignment
-from sortal.core.audit.matching import is_copy
 from sortal.core.features.output_tables import allocate
 
 _LEAST_AGREEMENT = 0.55
@@ -32,7 +31,7 @@ class ReferenceIndex:
         for _, row, pose, is_crop in sorted(tries, reverse=True)[:_TRIES]:
             whole, part = (self._greys[row], grey) if is_crop else (grey, self._greys[row])
             fitted = None if row in found else alignment.align(whole, part, pose, _LEAST_AGREEMENT)
-            if fitted and is_copy(fitted, _LEAST_AGREEMENT):
+            if fitted and fitted.is_match(_LEAST_AGREEMENT):
                 transform = np.vstack([fitted.transform, [0, 0, 1]])
                 found[row] = transform if is_crop else np.linalg.inv(transform)
         return list(found.items())
