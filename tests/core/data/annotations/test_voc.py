@@ -3,6 +3,7 @@ from exports import OTHER, RED, bndbox, boxes, causes, parts, read, voc
 
 from sortal.core.data.options import DataOptions
 from sortal.core.data.read import cut_up
+from sortal.core.errors import SortalError
 
 TWO = ("weed", bndbox(RED)), ("crop", bndbox(OTHER))
 
@@ -19,6 +20,14 @@ def test_the_devkit_with_image_sets(tmp_path):
         for name, part in [("a", "train"), ("b", "val"), ("c.1", "test")]
     }
     assert len(dataset.account.left_out) == 3
+
+
+def test_lists_with_labels_of_their_own_are_a_second_reading(tmp_path):
+    files = {"train.txt": "a tabby\nb beagle\nc siamese\nd tabby"}
+    for name, kind in zip("abcd", ("cat", "dog", "cat", "cat"), strict=True):
+        files |= {f"images/{name}.jpg": 1, f"xmls/{name}.xml": voc((kind, bndbox(RED)))}
+    with pytest.raises(SortalError, match=r"(?s)--layout voc.*--layout lists"):
+        read(tmp_path, files)
 
 
 @pytest.mark.parametrize(

@@ -63,7 +63,8 @@ def gather(export: Export, tree: Tree, options: DataOptions) -> Reading | None:
         sum(bool(getattr(s, what)) for s in sheets) for what in ("regions", "answers")
     )
     left_out = dict(export.left_out)
-    replaces: tuple[str, ...] = ("lists", "signal-rows")
+    replaces: tuple[str, ...]
+    replaces = ("signal-rows",) if _has_other_lists(export, tree) else ("signal-rows", "lists")
     if asked or answered > drawn:
         dataset = _whole_pictures(sheets, asked or questions, export.name, tree.title)
     else:
@@ -89,6 +90,13 @@ def gather(export: Export, tree: Tree, options: DataOptions) -> Reading | None:
     )
     used = _files_used(export, sheets, left_out)
     return Reading(dataset, used, left_out, "it has no annotations", replaces)
+
+
+def _has_other_lists(export: Export, tree: Tree) -> bool:
+    """A train.txt that the format does not explain may give labels of its own."""
+    known = {*export.used, *export.left_out, *(sheet.origin.name for sheet in export.sheets)}
+    texts = tree.with_suffix(".txt")
+    return any(one.name not in known and part_named(stem_of(one.parts[-1])) for one in texts)
 
 
 def _files_used(export: Export, kept: Sequence[Sheet], left_out: dict[str, str]) -> dict[str, str]:

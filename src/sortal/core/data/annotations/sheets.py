@@ -43,6 +43,13 @@ class Sheet:
     is_done: bool = True
     """False if it was skipped, or not yet looked at."""
 
+    def numbered_lines(self) -> list[tuple[int, str]]:
+        """Those of its own file that hold anything."""
+        lines = []
+        with self.reading("the text"):
+            lines = [line.strip() for line in text_of(self.origin).splitlines()]
+        return [(number, line) for number, line in enumerate(lines, 1) if line]
+
     @contextmanager
     def reading(self, what: str) -> Iterator[None]:
         """One bad shape costs that shape alone, and is named."""
@@ -63,6 +70,14 @@ def text_of(entry: FileEntry) -> str:
             return decode_text(content, entry.name)
         except SortalError as error:
             raise UnreadableError("it is not text") from error
+
+
+def lines_of(entry: FileEntry) -> list[str]:
+    """For a look at a file that may be anything."""
+    try:
+        return [line.strip() for line in text_of(entry).splitlines() if line.strip()]
+    except UnreadableError:
+        return []
 
 
 def json_of(entry: FileEntry) -> Any:

@@ -13,6 +13,7 @@ from sortal.core.data.annotations.sheets import (
     drawn_region,
     frame_of,
     labels_of,
+    lines_of,
     mentions,
     numbers,
     paired,
@@ -44,7 +45,8 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
     if not any(mentions(entry, "<annotation", "<object>") for entry in sampled(entries)):
         return None
     export, pictures = Export("Pascal VOC annotations"), Pictures(tree)
-    parts, stems = _image_sets(tree, export), {stem_of(entry.parts[-1]) for entry in entries}
+    stems = {stem_of(entry.parts[-1]) for entry in entries}
+    parts = _image_sets(tree, stems, export)
     for entry in entries:
         # Files get renamed in pairs, and the name inside stays behind.
         sheet = Sheet(entry, entry.parts[-1].rpartition(".")[0], pictures.beside(entry))
@@ -106,7 +108,9 @@ def _region(thing: Element) -> Region:
     return box_region(labels, bounds_of(paired(values("bndbox", "xmin ymin xmax ymax"))))
 
 
-def _image_sets(tree: Tree, export: Export) -> dict[tuple[tuple[str, ...], str], Part]:
+def _image_sets(
+    tree: Tree, stems: set[str], export: Export
+) -> dict[tuple[tuple[str, ...], str], Part]:
     """Each picture's part, by the folder that holds ImageSets/ and by the picture's stem."""
     lists: dict[tuple[str, ...], list[FileEntry]] = {}
     for entry in tree.with_suffix(".txt"):
@@ -120,15 +124,10 @@ def _image_sets(tree: Tree, export: Export) -> dict[tuple[tuple[str, ...], str],
     for home_folder, entries in lists.items():
         main = [entry for entry in entries if "main" in map(str.casefold, entry.parts[-2:-1])]
         for entry in sorted(main or entries, key=lambda e: [*_LISTS].index(stem_of(e.parts[-1]))):
-            try:
-                lines = text_of(entry).replace("\\", "/").splitlines()
-            except UnreadableError as error:
-                export.left_out[entry.name] = str(error)
-                continue
-            export.left_out.pop(entry.name, None)
-            export.used[entry.name] = "split"
-            for name in (line.strip().rpartition("/")[2] for line in lines):
+            for name in (line.replace("\\", "/").rpartition("/")[2] for line in lines_of(entry)):
                 has_suffix = name.lower().endswith((*PICTURE_SUFFIXES, ".xml"))
-                stem = stem_of(name if has_suffix else f"{name}.xml")
-                parts[home_folder, stem] = _LISTS[stem_of(entry.parts[-1])]
+                if (stem := stem_of(name if has_suffix else f"{name}.xml")) in stems:
+                    parts[home_folder, stem] = _LISTS[stem_of(entry.parts[-1])]
+                    export.left_out.pop(entry.name, None)
+                    export.used[entry.name] = "split"
     return parts

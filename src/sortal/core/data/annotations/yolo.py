@@ -12,6 +12,7 @@ from sortal.core.data.annotations.sheets import (
     box_region,
     drawn_region,
     labels_of,
+    lines_of,
     numbers,
     paired,
     sampled,
@@ -46,7 +47,7 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
     if tree.given and tree.given.suffix not in (*_YAML, ".names", ".data"):
         return None
     texts = [entry for entry in tree.files if entry.suffix == ".txt"]
-    pictures = Pictures(tree) if texts else None
+    pictures = Pictures(tree) if texts and tree.all_pictures else None
     matches = {entry.name: pictures.beside(entry) for entry in texts} if pictures else {}
     if not pictures or not _are_yolo([entry for entry in texts if matches[entry.name]]):
         if tree.given and tree.given.suffix in _YAML and _legend(tree.given):
@@ -81,27 +82,17 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
     return gather(export, tree, options)
 
 
-def _lines(entry: FileEntry) -> list[str]:
-    try:
-        return [line.strip() for line in text_of(entry).splitlines() if line.strip()]
-    except UnreadableError:
-        return []
-
-
 def _are_yolo(entries: list[FileEntry]) -> bool:
     """Captions and transcripts lie beside pictures too."""
-    lines = [line for entry in sampled(entries) for line in _lines(entry)[:4]]
-    lines = lines or [line for entry in entries for line in _lines(entry)[:1]]
+    lines = [line for entry in sampled(entries) for line in lines_of(entry)[:4]]
+    lines = lines or [line for entry in entries for line in lines_of(entry)[:1]]
     fitting = sum(bool(_SHARES.fullmatch(line) or _CORNERS.fullmatch(line)) for line in lines)
     return 3 * fitting > len(lines)
 
 
 def _fill(sheet: Sheet, legend: _Legend | None) -> None:
-    lines = []
-    with sheet.reading("the text"):
-        lines = text_of(sheet.origin).splitlines()
-    for number, line in enumerate(map(str.strip, lines), 1):
-        if line and not line.startswith(("#", "imagesource:", "gsd:")):
+    for number, line in sheet.numbered_lines():
+        if not line.startswith(("#", "imagesource:", "gsd:")):
             with sheet.reading(f"line {number}"):
                 if found := _CORNERS.fullmatch(line):
                     region = drawn_region(labels_of(found[2]), "box", paired(found[1].split()))
@@ -136,7 +127,7 @@ def _legends(tree: Tree, export: Export) -> list[_Legend]:
 
 def _legend(entry: FileEntry) -> _Legend | None:
     if entry.suffix not in _YAML:
-        return _Legend(entry, dict(enumerate(lines)), {}) if (lines := _lines(entry)) else None
+        return _Legend(entry, dict(enumerate(lines)), {}) if (lines := lines_of(entry)) else None
     import yaml
 
     try:  # This loader builds only text, lists and dictionaries, so a class `no` stays a word.
@@ -169,7 +160,7 @@ def _listed_parts(lists: list[FileEntry], pictures: Pictures, export: Export) ->
     parts: dict[str, Part] = {}
     for entry in lists:
         part = part_named(stem_of(entry.parts[-1]))
-        for line in _lines(entry):
+        for line in lines_of(entry):
             if picture := pictures.named(line, entry):
                 export.used[entry.name] = "split"
                 if parts.get(picture.name) != "train":

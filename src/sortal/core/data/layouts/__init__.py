@@ -14,6 +14,7 @@ LAYOUTS = {
     "voc": "core.data.annotations.voc:read",
     "labelme": "core.data.annotations.labelme:read",
     "label-studio": "core.data.annotations.label_studio:read",
+    "kitti": "core.data.annotations.kitti:read",
     "yolo": "core.data.annotations.yolo:read",
     "ptb-xl": "domains.ecg.ptbxl:read",
     "wfdb-comments": "domains.ecg.challenge:read",
