@@ -133,3 +133,8 @@ def test_labelling_shows_the_chosen_bands_and_passes_them_on(scenes, tmp_path):
     assert "--bands 5,2,1" in screen["command"]
     shown = decode_picture(base64.b64decode(zoom["picture"].partition(",")[2])).pixels
     assert shown[..., 0].mean() > shown[..., 1].mean() + 80
+
+
+def test_evaluate_takes_no_other_bands_than_the_models(trained, scenes, tmp_path):
+    with pytest.raises(sortal.SortalError, match="trained on bands 5,2,1"):
+        sortal.evaluate(trained.folder, scenes, out=tmp_path, bands=[1, 2, 3])

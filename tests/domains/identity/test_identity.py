@@ -117,7 +117,8 @@ def test_the_file_is_private_and_the_cache_gets_nothing(tmp_path, monkeypatch):
 
 def test_a_kill_or_a_second_writer_does_no_damage(gallery, tmp_path):
     dying = (
-        "import os, sys, sortal, sortal.identity.store as s; s.Store.learnt = None; refit = "
+        "import os, sys, sortal, sortal.domains.identity.store as s; s.Store.learnt = None; "
+        "refit = "
         "s.Store.refit\n"
     )
     dying += (
@@ -205,3 +206,15 @@ def test_the_narrow_search_finds_what_the_full_one_does():
     centroids = unit_rows(random.normal(size=(5000, 400)))
     index, probes = Index(centroids), unit_rows(centroids[:50] + random.normal(0, 0.05, (50, 400)))
     assert [index.best(probe, 1)[0][0] for probe in probes] == list(range(50))
+
+
+@pytest.mark.slow
+def test_a_gallery_keeps_one_scale_for_thermal_pictures(tmp_path):
+    def thermal(person, pose, base=30_000):
+        return np.asarray(portrait(person, pose).convert("L")) + np.uint16(base)
+
+    pairs = [(person, pose) for person in range(3) for pose in range(2)]
+    sortal.enroll(tmp_path / "g.db", [thermal(*pair) for pair in pairs], [p for p, _ in pairs])
+    known, hotter = sortal.identify(tmp_path / "g.db", [thermal(1, 2), thermal(1, 2, 31_000)])
+    assert known.label == "1"
+    assert "beyond the gallery's scale" in hotter.error

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.special import softmax
 
+from sortal.core.data.bands import require_own_bands
 from sortal.core.data.dataset import Dataset, Example
 from sortal.core.data.masks import read_mask
 from sortal.core.data.pictures import picture_content
@@ -24,6 +25,7 @@ _MASK_SIDE = 1024
 
 def extract_with_model(model: Model, dataset: Dataset) -> tuple[FeatureSet, Outputs]:
     """The features, and each readable example's probabilities, familiarity and pixel scores."""
+    require_own_bands(dataset.bands, getattr(model.card.input, "bands", ()))
 
     def visit(example: Example) -> tuple[ExampleInfo, Outputs] | str:
         try:

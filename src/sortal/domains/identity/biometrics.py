@@ -10,11 +10,13 @@ import numpy as np
 from sortal.core.api.calls import Call
 from sortal.core.api.publishing import Run, publish
 from sortal.core.api.run import data_options
+from sortal.core.data.bands import require_own_bands
 from sortal.core.data.dataset import Dataset
 from sortal.core.data.options import DataOptions
 from sortal.core.data.read import read_dataset
 from sortal.core.data.sources import digest
 from sortal.core.errors import SortalError, UnreadableError, count
+from sortal.core.features.picture_features import fit_decoding
 from sortal.core.files import PathLike
 from sortal.core.methods.backbones import frozen_extractor
 from sortal.core.methods.base import Workspace
@@ -27,7 +29,13 @@ from sortal.domains.identity.gallery import Gallery
 from sortal.domains.identity.identity_report import IdentityRecord, identity_report
 from sortal.domains.identity.repeats import copy_groups, saved_again
 from sortal.domains.identity.store import open_store
-from sortal.domains.identity.templates import SIZE, Template, make_templates, read_people
+from sortal.domains.identity.templates import (
+    SIZE,
+    Template,
+    make_templates,
+    read_people,
+    with_decoding,
+)
 from sortal.domains.identity.verification import Round, Verification
 
 _MOST_IMPOSTOR_ROWS = 1_000_000
@@ -61,6 +69,7 @@ def biometrics(
             dataset = read_people(data, chosen, labels)
             workspace = Workspace(Path(weights) if weights else None)
             extractor = frozen_extractor(backbone, None, SIZE, workspace, "int8")
+            extractor = with_decoding(extractor, fit_decoding(dataset.examples, dataset.bands))
             templates, notes = _usable(
                 make_templates(extractor, dataset.examples, described=True), len(dataset)
             )
@@ -97,6 +106,7 @@ def evaluate_gallery(
     """People in the data who are not enrolled are the strangers."""
     dataset, gallery = read_people(data, options, labels), as_gallery(given)
     contents = gallery.contents
+    require_own_bands(dataset.bands, gallery.extractor.spec.bands)
     cuts = [gallery.threshold(rate, verifying=verifying).score for verifying in (False, True)]
     with open_run_folder(out) as folder:
         made = make_templates(gallery.extractor, dataset.examples, described=pictures)

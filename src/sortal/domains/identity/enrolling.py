@@ -7,9 +7,10 @@ from sortal.core.data.labels import clean_label
 from sortal.core.data.options import DataOptions
 from sortal.core.errors import SortalError, count
 from sortal.core.files import PathLike
+from sortal.core.model.specs import PictureSpec
 from sortal.core.workers import log, progress
 from sortal.domains.identity.gallery import Gallery, Match
-from sortal.domains.identity.templates import read_people
+from sortal.domains.identity.templates import SIZE, read_people
 
 
 def as_gallery(gallery: Gallery | PathLike, weights: PathLike | None = None) -> Gallery:
@@ -31,7 +32,7 @@ def enroll(
     if person is None:
         examples = read_people(data, DataOptions(layout=layout, pattern=pattern), labels).examples
     elif name := clean_label(str(person)):
-        examples = [replace(one, labels=name) for one in opened.extractor.spec.examples(data)]
+        examples = [replace(one, labels=name) for one in PictureSpec(SIZE).examples(data)]
     else:
         raise SortalError("--person needs a name.")
     added, known, failed = opened.enroll(examples)

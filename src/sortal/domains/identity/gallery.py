@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,16 +10,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sortal.core.data.dataset import Example, natural_order
+from sortal.core.data.samples import Decoding
 from sortal.core.errors import SortalError, count, some
 from sortal.core.features.dinov2 import dinov2
 from sortal.core.features.extractor import Extractor
 from sortal.core.features.feature_set import unit_rows
+from sortal.core.features.picture_features import fit_decoding
 from sortal.core.files import PathLike
 from sortal.core.workers import blas_threads, progress
 from sortal.domains.identity.index import Index
 from sortal.domains.identity.store import Store, open_store
 from sortal.domains.identity.strangers import Strangers, Threshold
-from sortal.domains.identity.templates import SIZE, Template, make_templates, signature
+from sortal.domains.identity.templates import (
+    SIZE,
+    Template,
+    make_templates,
+    signature,
+    with_decoding,
+)
 from sortal.domains.identity.whitening import Metric
 
 _LEAST_SIGNATURE_COSINE = 0.99
@@ -65,7 +73,13 @@ class Gallery:
 
     @cached_property
     def extractor(self) -> Extractor:
-        return dinov2(SIZE, self._weights, precision="int8")
+        """It reads pictures as the first enrolment settled, or as format 1 did."""
+        with open_store(self.path, "read") as store:
+            decoding = Decoding(**store.get("decoding") or {})
+        return self._extractor(decoding)
+
+    def _extractor(self, decoding: Decoding) -> Extractor:
+        return with_decoding(dinov2(SIZE, self._weights, precision="int8"), decoding)
 
     @cached_property
     def contents(self) -> Contents:
@@ -91,9 +105,12 @@ class Gallery:
 
     def enroll(self, examples: list[Example]) -> Enrolment:
         """All of the readable pictures are added, or none."""
+        is_new = True
         if self.path.exists():
-            with open_store(self.path, "create"):
-                pass  # A wrong file is refused before the long work.
+            with open_store(self.path, "create") as store:  # Refuses a wrong file early.
+                is_new = store.get("signature") is None
+        if is_new:
+            self.extractor = self._extractor(fit_decoding(examples))
         templates = list(
             progress(make_templates(self.extractor, examples), "Enrolling", len(examples))
         )
@@ -171,6 +188,7 @@ class Gallery:
         if stored is None:
             store.put("signature", ours)
             store.put("extractor", self.extractor.name)
+            store.put("decoding", asdict(self.extractor.spec.decoding))
         elif (
             stored.shape != ours.shape
             or np.prod(unit_rows(np.array([stored, ours])), 0).sum() < _LEAST_SIGNATURE_COSINE

@@ -16,7 +16,7 @@ from sortal.core.files import writing_to
 from sortal.domains.identity.strangers import Strangers, learn
 from sortal.domains.identity.whitening import Metric
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"SRTL")
 _WAIT_SECONDS = 60
 _SCHEMA = (

@@ -10,6 +10,7 @@ from sortal.core.data.dataset import Dataset, Example
 from sortal.core.data.options import DataOptions
 from sortal.core.data.pictures import picture_content
 from sortal.core.data.read import read_dataset
+from sortal.core.data.samples import Decoding
 from sortal.core.data.sources import digest
 from sortal.core.errors import SortalError, UnreadableError
 from sortal.core.features.extractor import Extractor
@@ -52,6 +53,10 @@ def read_people(data: Any, options: DataOptions, labels: Any = None) -> Dataset:
     return replace(dataset, examples=examples)
 
 
+def with_decoding(extractor: Extractor, decoding: Decoding) -> Extractor:
+    return replace(extractor, spec=extractor.spec.with_decoding(decoding))
+
+
 def make_templates(
     extractor: Extractor, examples: Iterable[Example], *, described: bool = False
 ) -> Iterator[Template]:
@@ -60,6 +65,8 @@ def make_templates(
             picture = extractor.spec.decode(picture_content(example))
         except UnreadableError as error:
             return Template(example, error=str(error))
+        if picture.is_off_scale and extractor.spec.levels:
+            return Template(example, error="its values lie beyond the gallery's scale")
         if (
             np.ptp(picture.pixels, axis=(0, 1)).max() < 3
         ):  # All blank frames would match each other.
