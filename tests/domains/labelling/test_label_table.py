@@ -4,12 +4,12 @@ import os
 
 import openpyxl
 import pytest
-from helpers import csv_rows
+from helpers import csv_rows, make_folders
 
 from sortal import SortalError
 from sortal.core.data.dataset import Example
 from sortal.domains.labelling.decisions import Decisions
-from sortal.domains.labelling.opening import table_for
+from sortal.domains.labelling.opening import open_labelling, table_for
 
 EXAMPLES = [Example(f"north/{number}.png", b"") for number in range(3)]
 
@@ -53,6 +53,14 @@ def test_its_own_table_is_taken_up_again(tmp_path):
         "../north/0.png,oak",
         "../north/1.png,oak",
     ]
+
+
+def test_its_own_table_inside_the_data_hides_no_picture(tmp_path):
+    data = make_folders(tmp_path, {"card": 4}) / "card"
+    for number in range(3):
+        session, decisions = open_labelling(data, table_for(data, data / "mine.csv"))
+        assert (len(session.rows), len(decisions.labels())) == (4, number)
+        decisions.apply([(f"{number}.png", "", f"class {number}")])
 
 
 def test_edits_by_hand_survive_and_no_row_doubles(tmp_path):

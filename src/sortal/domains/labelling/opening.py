@@ -8,6 +8,7 @@ from typing import Any
 
 from sortal.core.api.run import data_options
 from sortal.core.audit.checks import run_checks
+from sortal.core.data.archives import is_archive
 from sortal.core.data.dataset import Example
 from sortal.core.data.read import LABELS_FILE, local_path, read_dataset
 from sortal.core.data.sources import Unavailable
@@ -48,7 +49,7 @@ def label(
 
 def table_for(data: PathLike, out: PathLike | None) -> Path:
     path = local_path(data)
-    if not path.is_dir() and path.suffix.lower() in (".zip", ".npz"):
+    if is_archive(path) or (path.is_file() and path.suffix.lower() == ".npz"):
         raise SortalError("Labelling needs a folder or a table of paths. Unpack the archive.")
     table = (
         Path(out).expanduser() if out else (path if path.is_dir() else path.parent) / LABELS_FILE
@@ -74,6 +75,9 @@ def open_labelling(
     chosen, path = data_options(options), local_path(data)
     root = path if path.is_dir() else path.parent
     # Sortal's own table lists only what has been labelled, and the rest is in its folder.
+    is_inside = path.is_dir() and table.is_file() and table.resolve().is_relative_to(path.resolve())
+    if is_inside and table.name != LABELS_FILE:
+        chosen = replace(chosen, layout=chosen.layout or "folders")
     dataset = read_dataset(root if path.name == LABELS_FILE else path, chosen, own_labels=False)
     if dataset.kind != "picture":
         raise SortalError("The labelling page is for pictures, and this data has signals.")
