@@ -1,5 +1,7 @@
 """Signals in text, as loggers, watches and spreadsheets write them."""
 
+from contextlib import suppress
+
 import numpy as np
 import pytest
 from helpers import waves
@@ -245,3 +247,40 @@ def test_input_past_the_limit_is_refused_before_it_is_parsed(monkeypatch, mark):
     content = mark.join(["1", "25", "-3"] * 500).encode()
     (example,) = SignalSpec(channels=1).parts_of(Example("big.csv", content))
     assert "longer than the limit" in example.source.cause
+
+
+def test_a_bad_first_row_is_named_and_not_taken_for_a_title():
+    text = lines(["#DIV/0!", *PULSE[1:]], -PULSE, PULSE, header="abc")
+    with pytest.raises(SortalError, match="is not a number, in row 2"):
+        read_signal_file(text.encode(), "f")
+
+
+def test_a_row_of_totals_is_no_signal(read):
+    rows = np.r_[SIGNALS, [SIGNALS.sum(axis=0)]]
+    assert read(lines([*LABELS, "Total"], *rows.T, header=["label", *STEPS])).classes == ["0", "1"]
+
+
+WHOLE = {
+    "rows.csv": lines(LABELS[:8], *SIGNALS[:8].T, header=["label", *STEPS]),
+    "bare.csv": lines(range(8), *SIGNALS[:8, :6].T, LABELS[:8]),
+    "steps.csv": lines(range(12), *SIGNALS[:2], ["up"] * 12, header=["t", "x", "y", "label"]),
+    "watch.csv": TOP + lines(PULSE[:12]).replace(".", ","),
+    "x.ts": "@classLabel true a b\n@data\n1,2,3,4:5,6,7,8:a\n4,3,?,1:8,7,6,5:b\n",
+}
+SCRAPS = [*',;:"\n\t #-.a0', "", "nan", "inf", "1e999", "\n\n", "label", "t1", "[", "²", "1,000"]
+
+
+@pytest.mark.filterwarnings("error")
+@given(st.integers(0, 2**32), st.sampled_from(list(WHOLE)))
+def test_damaged_text_gives_signals_or_a_cause(read, seed, name):
+    random, text = np.random.default_rng(seed), WHOLE[name]
+    for _ in range(random.integers(1, 5)):
+        at, cut = random.integers(len(text) + 1), random.choice([0, 1, 5, 40, 999])
+        text = text[:at] + random.choice(SCRAPS) + text[at + cut :]
+    examples = []
+    for channels in (1, 2):
+        examples += SignalSpec(channels=channels).parts_of(Example(name, text.encode()))
+    with suppress(SortalError):
+        examples += read(text, name).examples
+    for source in (one.source for one in examples):
+        assert source.cause if hasattr(source, "cause") else np.isfinite(source.samples).all()

@@ -67,9 +67,9 @@ def merge_spellings(dataset: Dataset, *, siblings_differ: bool) -> Dataset:
     Single letters stay apart, as do, with `siblings_differ`, folders that lie side by side.
     """
     uses: dict[str, Counter[tuple[str, Part]]] = defaultdict(Counter)
-    for example in dataset.examples:
-        for label in example.labels:
-            uses[spelling_key(label)][label, example.part] += 1
+    found = Counter((label, one.part) for one in dataset.examples for label in one.labels)
+    for use, times in found.items():
+        uses[spelling_key(use[0])][use] = times
 
     spelling = {}
     for folded, counts in uses.items():

@@ -117,10 +117,10 @@ def _only_value(columns: StepColumns, index: int) -> str | None:
 def _even_step(columns: StepColumns, index: int) -> float | None:
     times = columns.values[:, index]
     steps = np.diff(times)
-    if not len(steps) or (steps < 0).any():
+    if not np.isfinite(steps).any() or (steps < 0).any():
         return None  # A counter that starts again tells nothing of the rate.
-    step = float(np.mean(steps))
-    usual = max(step, np.median(steps[:100_000]))
+    step = float(np.mean(steps, where=np.isfinite(steps)))
+    usual = max(step, np.median(np.nan_to_num(steps[:100_000])))
     if step > 0 and (gaps := np.flatnonzero(steps > 3 * usual)).size:
         raise UnreadableError(
             f"has a gap: time jumps from {times[gaps[0]]:g} to {times[gaps[0] + 1]:g} "

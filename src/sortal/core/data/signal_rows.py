@@ -22,6 +22,7 @@ from sortal.core.errors import SortalError, UnreadableError
 _PEEK_ROWS = 40
 _JOINER = "\x1f"
 _LEAST_COUNTED_ROWS = 6
+_TOTAL = re.compile(r"(grand )?(totals?|sum|mean|average)\b", re.IGNORECASE)
 
 Line = tuple[int, str]
 
@@ -103,7 +104,12 @@ def _lines(text: Text, first: int, header: list[str]) -> tuple[list[Line], str]:
         is_like = [clean_cell(cell) for cell in start[:2]] == header[:2] if header else False
         return not (is_like and [clean_cell(cell) for cell in line.split(mark)] == header)
 
-    return [(number, line) for number, line in lines if is_signal(line)], mark
+    lines = [(number, line) for number, line in lines if is_signal(line)]
+    while len(lines) > 1 and (total := _TOTAL.match(lines[-1][1])):
+        if any(line.startswith(total[0]) for _, line in lines[:-1]):
+            break  # A class of that name.
+        lines.pop()
+    return lines, mark
 
 
 def _reordered(line: str, mark: str, sources: list[int]) -> str:
@@ -125,7 +131,7 @@ def _unnamed_columns(
     skip = next(index for index in range(len(named) + 1) if index not in named)
 
     def column(index: int) -> list[str]:
-        return [clean_cell(_cell(line, mark, index)) for _, line in lines]
+        return [_cell(line, mark, index).strip() for _, line in lines]
 
     first, last = column(skip), column(-1)
     widths = Counter(line.count(mark) + 1 for _, line in lines[:_PEEK_ROWS])

@@ -62,6 +62,16 @@ class _Shape:
         # 'Sample rate,512' is no row of data beside '10:00:01,3.5'.
         return self.typical[0][:1].isdigit() <= (cells[0][:1].isdigit() or 0 in self.numeric)
 
+    def is_spoilt(self, cells: list[str]) -> bool:
+        """A row of data with a bad first cell, which must not pass for a line on top."""
+        numbers = [cell for cell in cells[1:] if is_number(cell)]
+        is_measured = len(numbers) > 1 or (len(numbers) == 1 and not cells[0][:1].isalpha())
+        is_header = cells[0].replace("_", "").replace(" ", "").isalpha() and all(
+            map(str.isdigit, numbers)
+        )
+        is_remark = cells[0].startswith("# ")
+        return len(cells) == len(self.typical) and is_measured and not (is_header or is_remark)
+
 
 def read_step_columns(text: Text, is_wanted: Callable[[str], bool]) -> StepColumns:
     """Lines about the recording may stand on top. Columns of text are read only if wanted."""
@@ -74,6 +84,8 @@ def read_step_columns(text: Text, is_wanted: Callable[[str], bool]) -> StepColum
     start = next((i for i, (_, cells) in enumerate(peeked) if shape.fits(cells)), None)
     if start is None:
         raise UnreadableError("holds no rows of numbers; give a column for each channel")
+    while start and shape.is_spoilt(peeked[start - 1][1]):
+        start -= 1
     width = max(len(shape.typical), shape.numeric[-1] + 1)
     widest = max(len(cells) for _, cells in peeked[start:] if shape.fits(cells))
     if _is_pandas_header(peeked[start:]):
@@ -81,7 +93,8 @@ def read_step_columns(text: Text, is_wanted: Callable[[str], bool]) -> StepColum
     first_row = peeked[start][0]
     offset = 0
     for _ in range(first_row - 1):
-        offset = text.content.index("\n", offset) + 1
+        if not (offset := text.content.find("\n", offset) + 1):
+            raise UnreadableError("has a quotation mark that is never closed")
 
     first_line = text.content[offset : offset + BLOCK_CHARACTERS].partition("\n")[0]
     blank = len(first_line) - len(first_line.rstrip(text.delimiter.strip(" ")))

@@ -123,18 +123,19 @@ def find_step_log(columns: StepColumns) -> StepLog | None:
     )
     has_axes = named and {word[-1] for word in words} >= set("xyz")
     is_narrow = len(channels) < LEAST_ROW_SAMPLES and bool(times)
-    may_drift = named or len(channels) <= _MOST_CHANNELS
+    # The UCR archive's tables start with the label, and their rows may be neighbouring days.
+    may_drift = named or (len(channels) <= _MOST_CHANNELS and bool(words or labels[0]))
     is_steady = np.count_nonzero(np.diff(values[:, labels[0]])) <= len(values) / 5
     if is_steady and (
         has_clock or is_narrow or (has_axes and (times or len(channels) < LEAST_ROW_SAMPLES))
     ):
         return StepLog(channels, labels[0], next(iter(times), None))
-    if may_drift and _drifts(values[:, channels]):
+    if may_drift and _drifts(values[:, channels], 0.7 if words else 0.5):
         return StepLog(channels, labels[0], next(iter(times), None))
     return None
 
 
-def _drifts(values: np.ndarray) -> bool:
+def _drifts(values: np.ndarray, most: float) -> bool:
     values = values[np.isfinite(values).all(axis=1)]
     if len(values) < 6 * _FAR_STEPS or values.shape[1] < 2:
         return False
@@ -146,7 +147,7 @@ def _drifts(values: np.ndarray) -> bool:
     down = distance(values, 1) / distance(values, _FAR_STEPS)
     across = (values - np.median(values, axis=0)).T
     along = distance(across, 1) / distance(across, len(across) // 2)
-    return down < min(0.7, along)
+    return down < min(most, along)
 
 
 def refusal_of_log(name: str, columns: StepColumns, log: StepLog) -> SortalError:
