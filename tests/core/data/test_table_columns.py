@@ -155,6 +155,12 @@ def test_a_leftover_column_is_never_the_task_unnamed():
         said(age=[1, 2], colour="rg")
 
 
+def test_y_beside_other_coordinates_is_no_label():
+    assert said(ClassId=[7], x=[1], y=[2]).labels == [("7",)]
+    with pytest.raises(SortalError, match="no column named label"):
+        said(kind="a", x=[4], y=[2])
+
+
 LABELS = "aaaabbbbaaaabbbb"
 EIGHT = [n // 2 for n in range(16)]
 

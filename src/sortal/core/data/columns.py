@@ -18,7 +18,7 @@ PATH_NAMES = tuple(
 )
 LABEL_NAMES = tuple(
     "label labels class classes classname category target species diagnosis tags breed scpcodes "
-    "y".split()
+    "findinglabels findinglabel labelname classid labelid y".split()
 )
 SPLIT_NAMES = ("split", "set", "subset", "partition", "usage", "isvalid", "istest")
 
@@ -83,9 +83,9 @@ def read_annotations(table: Table, options: DataOptions, content: list[str]) -> 
     box = box_columns(table.header)
     taken = {"", *content, *box, split if any(parts) else None, *options.groups}
     free = [name for name in table.header if name not in taken]
-    label = _choose(
-        table, options.label_column, "--label-column", tuple(n for n in LABEL_NAMES if n not in box)
-    )
+    is_place = any(plain_word(name) in ("x", "w", "h") for name in [*free, *box])
+    usual = tuple(name for name in LABEL_NAMES if name != "y" or not is_place)
+    label = _choose(table, options.label_column, "--label-column", usual)
     is_guess = label is None
     ticked: list[str] = []
     if is_guess:
