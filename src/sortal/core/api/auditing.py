@@ -26,6 +26,6 @@ def audit(
     call = Call("audit", locals())
     chosen = data_options(options)
     dataset = read_and_tell(data, chosen, labels, groups)
-    with open_run_folder(out) as folder:
+    with open_run_folder(out, call.command) as folder:
         record = audit_job(dataset, chosen, Workspace(Path(weights) if weights else None))
         return finish_run(call, record, None, folder, pictures=pictures)

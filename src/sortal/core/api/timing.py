@@ -57,7 +57,7 @@ def bench(model: PathLike, inputs: Any = None, *, seconds: float = 3) -> Timings
     started = time.perf_counter()
     rate = sum(1 for _ in loaded.stream(for_a_while(2 / 3))) / (time.perf_counter() - started)
     machine = f"{platform.system()} on {platform.machine()}, {count(usable_cores(), 'core')}"
-    size = loaded.path.stat().st_size / 1e6
+    size = len(loaded.serialized) / 1e6
     return Timings(machine, size, load_seconds, 1000 * statistics.median(each), rate)
 
 

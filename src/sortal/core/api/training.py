@@ -65,7 +65,7 @@ def train(
     chosen = data_options(options)
     dataset = read_and_tell(data, chosen, labels, groups)
     named_method = choose_method(method, settings, dataset.kind)
-    with open_run_folder(out) as folder, on_cluster(cluster):
+    with open_run_folder(out, call.command) as folder, on_cluster(cluster):
         workspace = Workspace(Path(weights) if weights else None, folder.path)
         record, model = train_job(dataset, chosen, named_method, screening, workspace)
         return finish_run(call, record, model, folder, pictures=pictures)
@@ -131,9 +131,9 @@ def evaluate(
         raise SortalError("--false-accept-rate is for a gallery, not for a model.")
     loaded = load(model)
     dataset = read_and_tell(data, chosen, labels, groups, loaded)
-    with open_run_folder(out) as folder:
+    with open_run_folder(out, call.command) as folder:
         record = evaluate_job(loaded, dataset, chosen)
-        return finish_run(call, record, loaded.path.read_bytes(), folder, pictures=pictures)
+        return finish_run(call, record, loaded.serialized, folder, pictures=pictures)
 
 
 def _evaluator_of(model: Model | PathLike) -> str | None:

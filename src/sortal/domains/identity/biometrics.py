@@ -60,7 +60,7 @@ def biometrics(
     call = Call("biometrics", locals())
     chosen = data_options(options)
     experiment = Experiment(protocol, enrolled, repeats, false_accept_rate, chosen.seed)
-    with open_run_folder(out) as folder:
+    with open_run_folder(out, call.command) as folder:
         if embeddings:
             dataset = read_dataset(data, replace(chosen, kind="signal"), labels)
             templates, notes = _usable(_given_templates(dataset), len(dataset))
@@ -108,7 +108,7 @@ def evaluate_gallery(
     contents = gallery.contents
     require_own_bands(dataset.bands, gallery.extractor.spec.bands)
     cuts = [gallery.threshold(rate, verifying=verifying).score for verifying in (False, True)]
-    with open_run_folder(out) as folder:
+    with open_run_folder(out, call.command) as folder:
         made = make_templates(gallery.extractor, dataset.examples, described=pictures)
         templates, notes = _usable(made, len(dataset), _enrolled_test(gallery))
         numbers = {name.casefold(): number for number, name in enumerate(contents.people)}

@@ -34,13 +34,14 @@ _SEEDS_FOR_ONE_FOLD = 3
 
 @contextmanager
 def _open_study(
+    call: Call,
     dataset: Dataset,
     options: DataOptions,
     out: PathLike,
     weights: PathLike | None,
     cluster: str | None,
 ) -> Iterator[tuple[Study, RunFolder]]:
-    with open_run_folder(out) as folder, on_cluster(cluster):
+    with open_run_folder(out, call.command) as folder, on_cluster(cluster):
         yield Study(dataset, options, Path(weights) if weights else None, folder.path), folder
 
 
@@ -67,7 +68,7 @@ def compare(
     chosen = data_options(options)
     dataset = read_and_tell(data, chosen, labels, groups)
     entries = _read_methods(methods, settings or {}, dataset.kind)
-    with _open_study(dataset, chosen, out, weights, cluster) as (study, folder):
+    with _open_study(call, dataset, chosen, out, weights, cluster) as (study, folder):
         plan = study.plan()
         outside = [
             replace(read_outside(one, study.dataset.names, plan), title=title)
@@ -173,7 +174,7 @@ def tune(
         read_space(space) if space else usual, search, trials, budget, metric, chosen.folds
     )
     searching.check(base := Candidate(name, name, defaults))
-    with _open_study(dataset, chosen, out, weights, cluster) as (study, folder):
+    with _open_study(call, dataset, chosen, out, weights, cluster) as (study, folder):
         plan = study.plan(holdout=True, folds=5)
         attempts = searching.run(study, base, plan)
         best = winner(attempts)
@@ -231,7 +232,7 @@ def reproduce(
         *(max(1, one) for one in minutes),
     )
     reproduction, dataset = (shortened, short.sample(dataset)) if quick else (whole, dataset)
-    with _open_study(dataset, chosen, out, weights, cluster) as (study, folder):
+    with _open_study(call, dataset, chosen, out, weights, cluster) as (study, folder):
         theirs, honest = reproduction.run(study)
         claims = reproduction.claims(honest)
         tables = [

@@ -12,7 +12,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from sortal.core.errors import SortalError
-from sortal.core.files import writing_to
+from sortal.core.files import Kind, replacing
 from sortal.core.methods.base import Learner
 from sortal.core.model.runtime import open_session, run_examples
 from sortal.core.runs.classifier import Answers, fit_classifier, model_file
@@ -20,6 +20,8 @@ from sortal.core.scoring.splits import Subset, sample_rows
 from sortal.core.workers import blas_threads, usable_cores
 
 FORMAT_VERSION = 2
+_TRIAL = Kind("a trial", lambda _: True)
+"""Its name is a digest, so even a damaged one is Sortal's."""
 _TIMED_EXAMPLES = 8
 _ONE_AT_A_TIME = threading.Lock()
 """PyTorch's random numbers belong to the process, and a cluster's worker may have threads."""
@@ -111,8 +113,7 @@ class TrialStore:
             for name in ("seconds", "model_bytes", "reading_seconds", "history")
         }
         arrays: dict[str, Any] = outcome.answers._asdict()
-        with writing_to(self.folder):
-            self.folder.mkdir(exist_ok=True)
-            draft = self.folder / "draft.npz"
-            np.savez(draft, facts=json.dumps({"format_version": FORMAT_VERSION, **facts}), **arrays)
-            draft.replace(self.folder / f"{key}.npz")
+        with replacing(self.folder / f"{key}.npz", _TRIAL) as draft, draft.open("xb") as stream:
+            np.savez(
+                stream, facts=json.dumps({"format_version": FORMAT_VERSION, **facts}), **arrays
+            )
