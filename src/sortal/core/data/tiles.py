@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -89,6 +89,17 @@ class Tiling:
         return [*range(low, high - self.size, step), high - self.size]
 
 
+@dataclass(frozen=True)
+class Boxes:
+    """The examples were boxes that someone drew, so the model cannot cut a picture up itself."""
+
+    reader: ClassVar[str] = "picture"
+
+    def __bool__(self) -> Literal[False]:
+        """`if spec.cutting` asks whether a model cuts its inputs."""
+        return False
+
+
 def cut_pictures(pictures: Iterable[Example], tiling: Tiling | None) -> Iterator[Example]:
     """Each picture's tiles, or the box that its columns name. Nothing is decoded yet."""
     photos, source = _Photos(), None
@@ -148,9 +159,13 @@ def cut_dataset(dataset: Dataset, options: DataOptions, tiling: Tiling | None = 
             shapes.add((right - left, bottom - top))
             one = replace(one, name=tile_name(one.name, box))
         examples.append(one)
-    if tiling is None and len(shapes) == 1 and len(set(side := shapes.pop())) == 1:
+    if (
+        not (tiling or dataset.drawings)
+        and len(shapes) == 1
+        and len(set(side := shapes.pop())) == 1
+    ):
         tiling = Tiling(side[0]) if side[0] >= LEAST_TILE else None  # As `sortal label` writes.
     cut = f"tiles of {tiling.size} px" if tiling else "boxes"
     return replace(
-        dataset, examples=examples, layout=f"{cut} from {dataset.layout}", cutting=tiling
+        dataset, examples=examples, layout=f"{cut} from {dataset.layout}", cutting=tiling or Boxes()
     )

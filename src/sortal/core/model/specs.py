@@ -12,7 +12,7 @@ from sortal.core.data.inputs import as_sequence, expand_inputs, is_one_picture
 from sortal.core.data.pictures import Picture, decode_picture, picture_content
 from sortal.core.data.samples import Decoding
 from sortal.core.data.sources import Content
-from sortal.core.data.tiles import Tiling, cut_pictures
+from sortal.core.data.tiles import Boxes, Tiling, cut_pictures
 from sortal.core.data.video import FRAME_COLUMNS, with_frames
 from sortal.core.lazy import resolve
 from sortal.core.model.runtime import Feeds, UnfamiliarFeeds
@@ -26,6 +26,7 @@ READERS = {
     "traces": "domains.forensics.trace_spec:TraceSpec",
 }
 """A model loads only its own, which keeps start-up short."""
+_BOX_INPUTS = "core.data.annotations.box_inputs:box_inputs"
 
 
 class InputSpec(Protocol):
@@ -66,7 +67,7 @@ class PictureSpec:
     size: int
     """The side that the graph resizes to."""
     levels: Levels = field(default_factory=dict)
-    cutting: Tiling | None = None
+    cutting: Tiling | Boxes | None = None
     frames_per_second: float | None = None
     """Set for one call, where videos are among its inputs."""
     # As in Decoding. A file of format 1 lacks them, and is read by these defaults.
@@ -76,7 +77,7 @@ class PictureSpec:
 
     def __post_init__(self) -> None:
         if isinstance(self.cutting, dict):  # As the model file stores it.
-            object.__setattr__(self, "cutting", Tiling(**self.cutting))
+            object.__setattr__(self, "cutting", Tiling(**self.cutting) if self.cutting else Boxes())
 
     @property
     def decoding(self) -> Decoding:
@@ -89,11 +90,14 @@ class PictureSpec:
     @property
     def details(self) -> tuple[str, ...]:
         frames = FRAME_COLUMNS if self.frames_per_second else ()
+        if isinstance(self.cutting, Boxes):
+            return (*frames, *BOX_COLUMNS)
         return (*frames, *BOX_COLUMNS, *POSITION_COLUMNS) if self.cutting else frames
 
     def examples(self, inputs: Any) -> Iterator[Example]:
         is_single = (lambda array: array.ndim <= 3) if self.bands else is_one_picture
-        examples = expand_inputs(as_sequence(inputs, is_single))
+        expand = resolve(_BOX_INPUTS) if isinstance(self.cutting, Boxes) else expand_inputs
+        examples: Iterator[Example] = expand(as_sequence(inputs, is_single))
         if self.frames_per_second:
             examples = with_frames(examples, self.frames_per_second)
         return cut_pictures(examples, self.cutting) if self.cutting else examples

@@ -68,6 +68,13 @@ def test_parts_from_darknet_lists_or_from_the_yaml(tmp_path):
         assert parts(read(tmp_path / name, files | more)) == {"x/a.jpg": "train", "y/b.jpg": "val"}
 
 
+def test_roboflows_variants_of_a_picture_are_one_group(tmp_path):
+    names = "a_jpg.rf.0123456789", "a_jpg.rf.abcdefabcd", "b_jpg.rf.0123456789"
+    dataset = read(tmp_path, {f"{n}.jpg": 1 for n in names} | {f"{n}.txt": TWO for n in names})
+    (column,) = dataset.group_columns
+    assert [one.columns[column] for one in dataset.examples] == ["a_jpg"] * 4 + ["b_jpg"] * 2
+
+
 def test_downloads_side_by_side_keep_their_own_numbers(tmp_path):
     files = {}
     for name, names in ("one", "[crop, weed]"), ("two", "[weed, crop]"):

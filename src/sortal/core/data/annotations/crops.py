@@ -1,5 +1,6 @@
 """Each region becomes a box to crop. One that cannot is named, or counted in a note."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -24,6 +25,8 @@ _ASIDES = {
     "clipped": ("Trimmed {} to the picture's edge", "box", "boxes"),
 }
 _LEAST_SIDE = 2
+_ORIGINAL = "original"
+_ROBOFLOW_ENDING = re.compile(r"\.rf\.[0-9a-zA-Z]{8,}\.\w+$")
 
 
 def crops_of(sheets: Sequence[Sheet], name: str, title: str, left_out: dict[str, str]) -> Dataset:
@@ -31,9 +34,12 @@ def crops_of(sheets: Sequence[Sheet], name: str, title: str, left_out: dict[str,
     examples, drawings = [], []
     asides: dict[str, list[str]] = defaultdict(list)
     all_placed, notes = place_all(sheets)
+    originals = _originals(sheets)
     for sheet, placed in zip(sheets, all_placed, strict=True):
         assert sheet.picture
         columns = {"folder": "/".join(sheet.picture.parts[:-1]), **dict.fromkeys(BOX_COLUMNS, "")}
+        if originals:
+            columns[_ORIGINAL] = originals[sheet.picture.name]
         whole = Example(sheet.picture.name, sheet.picture.source, (), sheet.part, columns)
         if isinstance(placed, str):
             examples.append(replace(whole, source=Unavailable(placed)))
@@ -57,10 +63,25 @@ def crops_of(sheets: Sequence[Sheet], name: str, title: str, left_out: dict[str,
             where = some(dict.fromkeys(names), 1)
             crop_notes.append(f"{sentence.format(count(len(names), *nouns))} ({where}).")
     dataset = Dataset(
-        examples, title, name, notes=(*crop_notes, *notes), crop_notes=tuple(crop_notes)
+        examples,
+        title,
+        name,
+        group_columns=(_ORIGINAL,) if originals else (),
+        notes=(*crop_notes, *notes),
+        crop_notes=tuple(crop_notes),
     )
     merged = merge_spellings(dataset, siblings_differ=False)
     return replace(merged, drawings=_respelt(drawings, dataset, merged))
+
+
+def _originals(sheets: Sequence[Sheet]) -> dict[str, str]:
+    """Roboflow names the variants of x.jpg as x_jpg.rf.HASH.jpg. Empty if there are none."""
+    originals = {
+        one.name: _ROBOFLOW_ENDING.sub("", one.parts[-1]) if ".rf." in one.name else one.name
+        for one in (sheet.picture for sheet in sheets)
+        if one
+    }
+    return originals if 1 < len(set(originals.values())) < len(originals) else {}
 
 
 def _crops(
