@@ -284,3 +284,16 @@ def test_damaged_text_gives_signals_or_a_cause(read, seed, name):
         examples += read(text, name).examples
     for source in (one.source for one in examples):
         assert source.cause if hasattr(source, "cause") else np.isfinite(source.samples).all()
+
+
+def test_signal_files_may_carry_their_own_label_and_group(tmp_path):
+    for number, (signal, label) in enumerate(zip(SIGNALS, LABELS, strict=True)):
+        columns = [f"p{number // 4}"] * 12, signal, [f"{label}.0"] * 12
+        (tmp_path / f"{number:02}.csv").write_text(
+            lines(*columns, header=["subject", "v", "label"])
+        )
+    dataset = read_dataset(tmp_path, DataOptions())
+    examples = sorted(dataset.examples, key=lambda one: one.name)
+    np.testing.assert_allclose(samples_of(examples), SIGNALS, atol=1e-6)
+    assert [one.labels for one in examples] == [(str(label),) for label in LABELS]
+    assert (dataset.group_columns, examples[5].columns["subject"]) == (("subject",), "p1")
