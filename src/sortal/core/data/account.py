@@ -27,9 +27,7 @@ class Account:
 
     def totals(self) -> str:
         """How many files were used, and as what; left out; and litter."""
-        roles = ", ".join(
-            f"{n:,} as {role}" for role, n in Counter(self.used.values()).most_common()
-        )
+        roles = ", ".join(f"{role}: {n:,}" for role, n in Counter(self.used.values()).most_common())
         shares = {
             f"used ({roles})": self.used,
             "left out": self.left_out,

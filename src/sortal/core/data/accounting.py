@@ -1,12 +1,17 @@
 """Putting each file into the account: used, litter, or left out with the reason."""
 
+import glob
+import posixpath
 import shlex
+import unicodedata
 from collections import Counter
 from pathlib import Path, PurePosixPath
 
 from sortal.core.data.account import Account
 from sortal.core.data.archives import ARCHIVE_SUFFIXES
 from sortal.core.data.dataset import Dataset
+from sortal.core.data.joining import part_of
+from sortal.core.data.labels import part_named
 from sortal.core.data.layouts import Reading
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.patterns import suggest_pattern
@@ -56,6 +61,8 @@ def account_for(tree: Tree, layout: str, reading: Reading, dataset: Dataset) -> 
             for one in reading.dataset.examples
             if isinstance(one.source, Path)
         ]
+        beside = _left_beside(tree, reading)
+        names, left_out = [*names, *beside], beside | left_out
     else:
         _explain_the_rest(tree, reading, dataset, used, left_out)
 
@@ -67,6 +74,26 @@ def account_for(tree: Tree, layout: str, reading: Reading, dataset: Dataset) -> 
         {n: left_out.get(n, _UNKNOWN) for n in names if n not in used and n not in litter},
         "" if dataset.classes[1:] else _advice(tree, dataset),
     )
+
+
+def _left_beside(tree: Tree, reading: Reading) -> dict[str, str]:
+    """For a given file: the other parts' tables, and pictures among those that it names."""
+    assert tree.given is not None
+    left_out = {}
+    if part_of(tree.given):
+        for path in sorted(tree.path.parent.glob(f"*{glob.escape(tree.path.suffix)}")):
+            if part_named(path.stem):
+                left_out[display_name(path.name)] = "another part; to use it, give the folder"
+    files = [one for one in reading.dataset.examples if isinstance(one.source, Path)]
+    folders = {posixpath.dirname(one.name): one.source for one in files}
+    named = {one.name.casefold() for one in files}
+    for folder, source in folders.items():
+        assert isinstance(source, Path)
+        for path in sorted(source.parent.glob(f"[!.]*{glob.escape(source.suffix)}")):
+            name = posixpath.join(folder, unicodedata.normalize("NFC", display_name(path.name)))
+            if name.casefold() not in named:
+                left_out[name] = reading.unnamed
+    return left_out
 
 
 def _advice(tree: Tree, dataset: Dataset) -> str:
@@ -102,7 +129,7 @@ def _explain_the_rest(
         elif name.rpartition(".")[0] in records and name not in pictures:
             used[name] = "part of a record"
         elif name in masks:
-            left_out[name] = "a mask for no picture in use, or for several"
+            left_out[name] = "a second mask, or one that fits no single picture in use"
         elif name in examples:
             left_out[name] = reading.unnamed
         elif name in pictures:

@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import BinaryIO
 
 from sortal.core.errors import SortalError
 from sortal.core.files import display_name
@@ -18,6 +19,7 @@ MAX_UNPACKED_BYTES = 64 * 2**30
 MAX_PACKING_RATIO = 200
 MAX_TAR_HEADER_BYTES = 2**20
 ARCHIVE_SUFFIXES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz")
+_TRIAL_BYTES = 2**28
 
 
 def is_archive(path: Path) -> bool:
@@ -53,12 +55,12 @@ def _open_zip(path: Path) -> zipfile.ZipFile:
         raise SortalError(f"Cannot open {path} as a zip archive: {error}.") from error
 
 
-def _check_size(path: Path, unpacked: int, at_least: str = "") -> None:
+def _check_size(path: Path, unpacked: int, how: str = "") -> None:
     if unpacked > 2**30 and unpacked > min(
         MAX_UNPACKED_BYTES, MAX_PACKING_RATIO * path.stat().st_size
     ):
         raise SortalError(
-            f"{path.name} unpacks to {at_least}{unpacked / 2**30:,.0f} GB. The limit for an "
+            f"{path.name} unpacks to {how}{unpacked / 2**30:,.0f} GB. The limit for an "
             f"archive is {MAX_UNPACKED_BYTES // 2**30} GB and {MAX_PACKING_RATIO} times its own "
             "size. If you trust it, unpack it and give the folder."
         )
@@ -94,10 +96,11 @@ def _tar_as_zip(path: Path, _version: int) -> Path:
     copy = Path(tempfile.mkdtemp(dir=_scratch().name), "members.zip")
     try:
         with (
-            tarfile.open(path, tarinfo=_BoundedHeader, encoding="utf-8") as tar,
+            path.open("rb") as packed,
+            tarfile.open(fileobj=packed, tarinfo=_BoundedHeader, encoding="utf-8") as tar,
             zipfile.ZipFile(copy, "w") as archive,
         ):
-            _copy_members(tar, _checked_members(tar, path), archive)
+            _copy_members(tar, _checked_members(tar, path, packed), archive)
     except (tarfile.TarError, EOFError, zlib.error, lzma.LZMAError, OSError) as error:
         copy.unlink(missing_ok=True)
         cause = str(error).splitlines()[0].rstrip(":")
@@ -108,7 +111,9 @@ def _tar_as_zip(path: Path, _version: int) -> Path:
     return copy
 
 
-def _checked_members(tar: tarfile.TarFile, path: Path) -> dict[str, tarfile.TarInfo]:
+def _checked_members(
+    tar: tarfile.TarFile, path: Path, packed: BinaryIO
+) -> dict[str, tarfile.TarInfo]:
     """All of them first, so that nothing is written for an archive that is refused."""
     members: dict[str, tarfile.TarInfo] = {}
     unpacked = 0
@@ -118,6 +123,9 @@ def _checked_members(tar: tarfile.TarFile, path: Path) -> dict[str, tarfile.TarI
             member = members.get("/".join(member_parts(member.linkname)), member)
         unpacked += member.size + tarfile.BLOCKSIZE
         _check_size(path, unpacked, "at least ")
+        # The whole size is known only at the end, so a start that is packed too tightly counts.
+        if member.offset > max(_TRIAL_BYTES, MAX_PACKING_RATIO * packed.tell()):
+            _check_size(path, member.offset * path.stat().st_size // packed.tell(), "about ")
         _check_name(path, name)
         if name and not member.isdir():
             members[name] = member

@@ -44,10 +44,12 @@ def read_folders(entries: list[FileEntry], title: str, *, has_pattern: bool = Fa
             for top, below in tops.items()
             for folders, entry in _unwrap_part(below, trained)
         ]
-        layout = "a folder per class inside " + ", ".join(f"{top}/" for top in parts)
+        has_classes = any(one.labels for one in examples)
+        layout = "a folder per class inside " if has_classes else "no class folders inside "
+        layout += ", ".join(f"{top}/" for top in parts)
     else:
         again = _holding_classes_again(tops)
-        is_flat = not tops.keys() - {"", "images", "Images", "img", "imgs"}
+        is_flat = not tops.keys() - {"", "images", "Images", "img", "imgs", "jpg", "JPEGImages"}
         examples = [
             _example(() if is_flat else folders[bool(again & {*folders[:1]}) :], entry, "")
             for folders, entry in files

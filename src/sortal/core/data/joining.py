@@ -1,14 +1,14 @@
 """Several tables or lists about the same files become one Dataset."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
-from sortal.core.data.columns import box_columns
+from sortal.core.data.columns import LABEL_NAMES, box_columns
 from sortal.core.data.dataset import Dataset, Example, Part, with_relative_names
-from sortal.core.data.folders import class_folders
+from sortal.core.data.folders import class_folders, read_folders
 from sortal.core.data.labels import merge_spellings, part_named, plain_word
 from sortal.core.data.layouts import Reading
 from sortal.core.data.listing import FileEntry
@@ -17,6 +17,7 @@ from sortal.core.data.path_table import read_path_table
 from sortal.core.data.tables import Table
 from sortal.core.data.tree import Tree
 from sortal.core.errors import SortalError, count, listed, some
+from sortal.core.files import display_name
 
 _MOST_IN_TWO_PARTS = 0.2
 """Past this share, the tables are several ways to split the files, and no faulty one."""
@@ -30,44 +31,96 @@ def read_together(
     replaces: tuple[str, ...] = (),
 ) -> Reading:
     """Tables about different files add rows, and tables about the same files add columns."""
-    datasets, refusals = [], []
-    has_class_folders = class_folders(tree.examples)
+    headers = [table for _, table in tables]
+    folders = read_folders(tree.examples, "") if class_folders(tree.examples) else None
+    if folders and not options.label_column:
+        options = replace(options, label_column=_column_of_classes(headers, folders.classes))
+
+    def read(entry: FileEntry, table: Table, with_labels: bool) -> Dataset:
+        own, where = _flags_for(table, headers, options), (entry.parts[:-1], part_of(entry))
+        with_labels = with_labels and own.label_column == options.label_column
+        found = read_path_table(table, tree.locator, own, *where, with_labels=with_labels)
+        if tree.given and len(tables) == 1 and not found.tables[0].columns("split"):
+            return replace(found, examples=[replace(one, part="") for one in found.examples])
+        return found
+
+    datasets, refusals = [], {}
     for entry, table in tables:
-        own = _flags_for(table, [table for _, table in tables], options)
-        read = partial(read_path_table, table, tree.locator, own, entry.parts[:-1], part_of(entry))
         try:
-            found = read(with_labels=own.label_column == options.label_column)
+            datasets.append(read(entry, table, True))
         except SortalError as error:
             if options.label_column:
                 raise
-            found = read(with_labels=False)
-            refusals.append((found, error))
-        # One column among others that merely could be a label does not rival class folders.
-        if has_class_folders and found.tables[0].label_is_guess and table.header[2:]:
-            found = read(with_labels=False)
-        if tree.given and not found.tables[0].columns("split"):  # Alone, test.csv is no part.
-            found = replace(found, examples=[replace(one, part="") for one in found.examples])
-        datasets.append(found)
-    # A table needs no labels if other tables or the folders give them, or if it is the test.
-    labelled = {one.name for dataset in datasets for one in dataset.examples if one.labels}
-    for found, refusal in refusals:
-        is_spared = labelled and (found.examples[0].part == "test" or labelled & set(found.names))
-        if not is_spared and (labelled or not has_class_folders):
-            raise refusal
+            datasets.append(read(entry, table, False))
+            refusals[entry.name] = error
+    sure = [dataset for dataset in datasets if not dataset.tables[0].label_is_guess]
+    labelled = {one.name for dataset in sure for one in dataset.examples if one.labels}
+    for index, (entry, table) in enumerate(tables):
+        found = datasets[index]
+        is_labelled = 2 * len(labelled.intersection(found.names)) > len(set(found.names))
+        # A column that merely could be the label yields to another table, and to class folders.
+        if found.tables[0].label_is_guess and (is_labelled or (folders and table.header[2:])):
+            datasets[index] = read(entry, table, False)
+        is_test = found.examples[0].part == "test" and any(one.classes for one in datasets)
+        if entry.name in refusals and not (is_labelled or is_test or folders):
+            raise refusals[entry.name]
+    datasets, unused = _boxes_or_wholes(datasets)
     names = [entry.name for entry, _ in tables]
     return Reading(
         joined(datasets, tree.title),
         {one.title: "labels" if one.classes else "columns" for one in datasets},
-        left_out or {},
+        {**(left_out or {}), **unused},
         f"not named in {listed(names) if len(names) < 4 else 'any table or list'}",
         replaces,
     )
 
 
+def _column_of_classes(tables: list[Table], classes: list[str]) -> str | None:
+    """A column that holds just the class folders' names, in tables without a usual label column."""
+    if classes == ["0", "1"]:  # Any column of ticks would fit.
+        return None
+    if any(plain_word(name) in LABEL_NAMES for table in tables for name in table.header):
+        return None
+    fitting = (n for table in tables for n in table.header if set(table.column(n)) == set(classes))
+    return next(filter(None, fitting), None)
+
+
+def _boxes_or_wholes(datasets: list[Dataset]) -> tuple[list[Dataset], dict[str, str]]:
+    """Labels of boxes and of whole pictures do not mix. Those for more files are kept."""
+    boxes = [one for one in datasets if one.tables[0].columns("box")]
+    wholes = [one for one in datasets if not one.tables[0].columns("box")]
+    if not boxes:
+        return datasets, {}
+    of_boxes, of_wholes = (
+        len({one.name for dataset in kind for one in dataset.examples if one.labels})
+        for kind in (boxes, wholes)
+    )
+    kept, others = (boxes, wholes) if of_boxes >= of_wholes else (wholes, boxes)
+    about = "whole pictures" if kept is boxes else "boxes"
+    return kept, {
+        one.title: f"it is about {about}; to learn those, give it as DATA" for one in others
+    }
+
+
 def part_of(entry: FileEntry) -> Part:
     """The part that a table's own name gives, or else the nearest folder's."""
     names = (PurePosixPath(entry.name).stem, *reversed(entry.parts[:-1]))
+    # train_val.txt is about training, and eval_partition.txt about every part.
+    names = tuple(re.sub(r"(?i)(?<=train)[-_ ](?=val)|eval.partition", "", name) for name in names)
     return next((part for name in names if (part := part_named(name))), "")
+
+
+def with_other_parts(path: Path, words: Sequence[str]) -> list[FileEntry]:
+    """X_TRAIN.ts brings X_TEST.ts along, where `words` has 'test'."""
+    twins = [path]
+    if part_named(path.stem) == "train":
+        twins += [
+            path.with_name(path.name.replace(spell("train"), spell(word)))
+            for word in words
+            for spell in (str.lower, str.title, str.upper)
+            if spell("train") in path.name
+        ]
+    return [FileEntry((display_name(twin.name),), twin) for twin in twins if twin.is_file()]
 
 
 def _flags_for(table: Table, tables: list[Table], options: DataOptions) -> DataOptions:

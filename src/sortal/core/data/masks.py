@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -21,6 +20,7 @@ _WORD = r"(edge)?masks?|gts?|ground[ _-]?truths?"
 _FOLDER = re.compile(rf"(^|[^a-z])({_WORD})($|[^a-z])", re.IGNORECASE)
 _PLAIN_FOLDER = re.compile(r"masks|gt|ground[ _-]?truth", re.IGNORECASE)
 _ENDING = re.compile(rf"[._ -]({_WORD})(_\d)?$", re.IGNORECASE)
+_UNEDITED = {"original", "originals", "authentic", "pristine"}
 
 
 def names_masks(folder: str) -> bool:
@@ -72,12 +72,13 @@ def with_masks(dataset: Dataset, masks: list[FileEntry]) -> Dataset:
     for row, name in enumerate(dataset.names):
         rows[_stem(name)].append(row)
     examples, unmatched = list(dataset.examples), 0
-    for mask in masks:
+    for mask in sorted(masks, key=lambda mask: len(mask.name)):  # masks/ before masks_edge/.
         named = rows.get(_stem(mask.name)) or rows.get(_ENDING.sub("", _stem(mask.name)), [])
         nearness = [_nearness(mask.name, dataset.names[row]) for row in named]
         if nearness and nearness.count(max(nearness)) == 1:
             row = named[nearness.index(max(nearness))]
-            examples[row] = replace(examples[row], mask=mask.source)
+            if examples[row].mask is None:
+                examples[row] = replace(examples[row], mask=mask.source)
         else:
             unmatched += 1
     note = f"Took {count(len(masks), 'file')} for masks, not pictures."
@@ -90,11 +91,13 @@ def _stem(name: str) -> str:
     return PurePosixPath(name).stem.casefold()
 
 
-def _nearness(mask: str, picture: str) -> int:
-    def words(name: str) -> Iterable[str]:
-        return re.findall(r"[^\W_]+", name.rpartition("/")[0].casefold())
+def _nearness(mask: str, picture: str) -> tuple[int, bool]:
+    """The words that their folders share; and an original has no edit to mark."""
 
-    return len(set(words(mask)) & set(words(picture)))
+    def words(name: str) -> set[str]:
+        return set(re.findall(r"[^\W_]+", name.rpartition("/")[0].casefold()))
+
+    return len(words(mask) & words(picture)), not words(picture) & _UNEDITED
 
 
 def read_mask(example: Example, shape: tuple[int, int]) -> np.ndarray:

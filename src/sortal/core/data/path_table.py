@@ -52,7 +52,9 @@ def find_path_column(
         if name in MASK_NAMES or (name in LABEL_NAMES and not any(map(names_file, cells))):
             continue
         found = [cell for cell in cells if locator.candidates(cell, folder)]
-        if found and (not are_numbers or len(found) >= len(cells) / 4):
+        if found and (
+            any(map(names_file, found)) or not are_numbers or len(found) >= len(cells) / 4
+        ):
             usual = PATH_NAMES.index(name) if name in PATH_NAMES else len(PATH_NAMES)
             scores[index] = (len(found), not are_numbers, -usual)
     return max(scores, key=lambda index: scores[index], default=None)

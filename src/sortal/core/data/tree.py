@@ -27,7 +27,8 @@ _DOCUMENT = re.compile(
     re.IGNORECASE,
 )
 _TEXT_SUFFIXES = {*SIGNAL_SUFFIXES, ".json", ".jsonl", ".xml", ".yaml", ".yml", ".parquet"}
-_MOST_TABLES_IN_A_FOLDER = 24
+_INDEX = re.compile(r"\D*(label|meta|index|reference|annotation|list)\D*", re.IGNORECASE)
+_MOST_TABLES_IN_A_FOLDER = 40
 
 
 class Tree:
@@ -79,14 +80,9 @@ class Tree:
         if self.given:
             return entries
         examples = {entry.name for entry in self.examples}
+        entries = [e for e in entries if e.name not in examples and e.name != LABELS_FILE]
         beside = Counter(entry.parts[:-1] for entry in entries)
-        return [
-            entry
-            for entry in entries
-            if beside[entry.parts[:-1]] <= _MOST_TABLES_IN_A_FOLDER
-            and entry.name not in examples
-            and entry.name != LABELS_FILE
-        ]
+        return [entry for entry in entries if beside[entry.parts[:-1]] <= _MOST_TABLES_IN_A_FOLDER]
 
     @cached_property
     def all_pictures(self) -> list[FileEntry]:
@@ -151,4 +147,5 @@ def _signal_files(texts: list[FileEntry]) -> list[FileEntry]:
     if len({entry.parts[:-1] for entry in texts}) > 1:
         return texts
     usual = max(by_suffix.values(), key=len, default=[])
-    return [entry for entry in usual if not re.search("label|metadata", entry.parts[-1].lower())]
+    signals = [entry for entry in usual if not _INDEX.fullmatch(entry.parts[-1])]
+    return signals if len(signals) > len(usual) / 2 else usual

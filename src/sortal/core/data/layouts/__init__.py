@@ -20,6 +20,7 @@ LAYOUTS = {
     "wfdb-comments": "domains.ecg.challenge:read",
     "table": "core.data.layouts.table:read",
     "lists": "core.data.layouts.lists:read",
+    "folder-table": "core.data.layouts.folder_table:read",
     "parquet": "core.data.layouts.parquet:read",
     "signal-rows": "core.data.layouts.signal_rows:read",
     "arrays": "core.data.layouts.npz:read",

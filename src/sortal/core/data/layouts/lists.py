@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from sortal.core.data.class_names import with_class_names
 from sortal.core.data.columns import header_position
-from sortal.core.data.joining import part_of, read_together
+from sortal.core.data.joining import part_of, read_together, with_other_parts
 from sortal.core.data.labels import part_named
 from sortal.core.data.layouts import Reading
 from sortal.core.data.listing import FileEntry
@@ -13,7 +13,7 @@ from sortal.core.data.numbers import is_number
 from sortal.core.data.options import DataOptions
 from sortal.core.data.path_table import names_file, table_with_header
 from sortal.core.data.sources import read_bytes
-from sortal.core.data.tables import Row, Table, decode
+from sortal.core.data.tables import Row, Table, decode, make_table
 from sortal.core.data.tree import Tree
 from sortal.core.errors import SortalError
 
@@ -28,7 +28,9 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
     entries = tree.indexes(*_SUFFIXES)
     if not entries or not (tree.given or tree.examples):
         return None
-    texts = {entry: _lines(entry) for entry in entries}
+    if tree.given:
+        entries = with_other_parts(tree.path, ("val", "test"))
+    texts = {entry: _lines(entry, tree) for entry in entries}
     paths = _paths_by_number(texts)
     tables, used, left_out = [], {}, {}
     for entry, (rows, encoding) in texts.items():
@@ -60,7 +62,7 @@ def _beside(tree: Tree) -> list[FileEntry]:
     return [FileEntry((path.name,), path) for path in paths]
 
 
-def _lines(entry: FileEntry) -> tuple[list[Row], str]:
+def _lines(entry: FileEntry, tree: Tree) -> tuple[list[Row], str]:
     """No rows for a file that is unreadable, or that holds signals."""
     try:
         text, encoding = decode(read_bytes(entry.source), entry.name)
@@ -73,6 +75,12 @@ def _lines(entry: FileEntry) -> tuple[list[Row], str]:
             if len(cells) > _MOST_WORDS or (not rows and _are_samples(cells)):
                 return [], ""
             rows.append((number, cells))
+    # Words before a file's name are part of its path, unless it is found without them.
+    last = rows[-1][1][0] if rows else ""
+    if " " in last and names_file(last) and not tree.locator.candidates(last, entry.parts[:-1]):
+        rows = [
+            (n, [cells[0].rpartition(" ")[2], *" ".join(cells[1:]).split()]) for n, cells in rows
+        ]
     return rows, encoding
 
 
@@ -134,6 +142,9 @@ def _path_first(cells: list[str]) -> list[str]:
 def _table(entry: FileEntry, rows: list[Row], encoding: str) -> Table:
     rows = [(number, _path_first(cells)) for number, cells in rows]
     width = max(len(cells) for _, cells in rows)
+    first = next((i for i, (_, cells) in enumerate(rows) if names_file(cells[0])), 0)
+    if first and width > 2 and len(names := " ".join(rows[first - 1][1]).split()) == width - 1:
+        return make_table(entry.name, ["path", *names], rows[first:], encoding)  # As CelebA's.
     rows = [(number, cells + [""] * (width - len(cells))) for number, cells in rows]
     values = {cells[1] for _, cells in rows} if width > 1 else set()
     header = ["path", "label", *(f"column {number}" for number in range(3, width + 1))][:width]

@@ -1,9 +1,6 @@
 """A table with a signal in each row, or one such table for each part."""
 
-from pathlib import Path
-
-from sortal.core.data.joining import part_of
-from sortal.core.data.labels import part_named
+from sortal.core.data.joining import part_of, with_other_parts
 from sortal.core.data.layouts import Reading
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.options import DataOptions
@@ -17,7 +14,6 @@ from sortal.core.data.signal_tables import (
 from sortal.core.data.texts import peek_rows
 from sortal.core.data.tree import LABELS_FILE, Tree
 from sortal.core.errors import SortalError
-from sortal.core.files import display_name
 
 _MOST_FILES = 11
 """More are a signal each, whatever their names."""
@@ -28,7 +24,7 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
     if not texts or options.kind == "picture" or options.path_column:
         return None
     if tree.given:
-        entries = _with_test_file(tree.path)
+        entries = with_other_parts(tree.path, ("test",))
     elif len(texts) > _MOST_FILES or (tree.examples and tree.examples[0] not in texts):
         return None
     else:
@@ -54,14 +50,3 @@ def _holds_signals(entry: FileEntry) -> bool:
     if entry.suffix == ".ts":
         return True
     return holds_signals(peek_rows(entry.source, entry.name, PEEK_ROWS))
-
-
-def _with_test_file(path: Path) -> list[FileEntry]:
-    """X_TRAIN.ts brings X_TEST.ts along."""
-    twins = [path]
-    if part_named(path.stem) == "train":
-        words = {"train": "test", "Train": "Test", "TRAIN": "TEST"}
-        twins += [
-            path.with_name(path.name.replace(a, b)) for a, b in words.items() if a in path.name
-        ]
-    return [FileEntry((display_name(twin.name),), twin) for twin in twins if twin.is_file()]

@@ -1,17 +1,16 @@
 """Tables that name a file in each row: one for all, or one for each part or folder."""
 
-import json
 import re
+from dataclasses import replace
 
-from sortal.core.data.arrays import value_text
 from sortal.core.data.joining import read_together
+from sortal.core.data.json_tables import JSON_SUFFIXES, json_table
 from sortal.core.data.layouts import Reading
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.options import DataOptions
 from sortal.core.data.path_table import find_path_column, table_with_header
 from sortal.core.data.signal_tables import PEEK_ROWS, holds_signals
-from sortal.core.data.sources import read_bytes
-from sortal.core.data.tables import TABLE_SUFFIXES, Row, Table, decode, rows_of
+from sortal.core.data.tables import TABLE_SUFFIXES, Row, Table, rows_of
 from sortal.core.data.texts import peek_rows
 from sortal.core.data.tree import Tree
 from sortal.core.errors import SortalError
@@ -22,7 +21,7 @@ _PREDICTIONS = {"path", "label", "familiar", "error"}
 
 def read(tree: Tree, options: DataOptions) -> Reading | None:
     tables, left_out = [], {}
-    for entry in tree.indexes(*TABLE_SUFFIXES, ".jsonl", ".ndjson"):
+    for entry in tree.indexes(*TABLE_SUFFIXES, *JSON_SUFFIXES):
         if tree.given:
             table = _given_table(entry, tree, options)
         elif _SUBMISSION.search(entry.parts[-1]):
@@ -35,7 +34,9 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
             tables.append((entry, table))
     if not tables:
         return None
-    return read_together(tables, tree, options, left_out, replaces=("signal-rows",))
+    reading = read_together(tables, tree, options, left_out)
+    others = ("signal-rows", "folder-table") if reading.dataset.classes else ("signal-rows",)
+    return replace(reading, replaces=others)
 
 
 def _given_table(entry: FileEntry, tree: Tree, options: DataOptions) -> Table | None:
@@ -51,7 +52,7 @@ def _found_table(entry: FileEntry, tree: Tree, options: DataOptions) -> Table | 
     rows: list[Row] = []
     try:
         if entry.suffix not in TABLE_SUFFIXES:
-            table = _json_lines(entry)
+            table = json_table(entry)
             rows = [(0, table.header), *table.rows]
         else:
             rows.extend(peek_rows(entry.source, entry.name, PEEK_ROWS))
@@ -69,20 +70,5 @@ def _names_examples(rows: list[Row], entry: FileEntry, tree: Tree, options: Data
 
 def _table(entry: FileEntry, tree: Tree, options: DataOptions) -> Table:
     if entry.suffix not in TABLE_SUFFIXES:
-        return _json_lines(entry)
+        return json_table(entry)
     return table_with_header(entry, tree.locator, options)
-
-
-def _json_lines(entry: FileEntry) -> Table:
-    records, (text, encoding) = [], decode(read_bytes(entry.source), entry.name)
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            if line.strip():
-                records.append((number, dict(json.loads(line))))
-        except (ValueError, TypeError, RecursionError) as error:
-            raise SortalError(f"{entry.name}, line {number} is not a JSON object.") from error
-    if not records:
-        raise SortalError(f"{entry.name} is empty.")
-    header = list(dict.fromkeys(key for _, record in records for key in record))
-    rows = [(n, [value_text(record.get(key)) for key in header]) for n, record in records]
-    return Table(entry.name, header, rows, encoding)
