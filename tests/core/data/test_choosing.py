@@ -4,7 +4,9 @@ import json
 import shutil
 
 import pytest
+from helpers import texture
 from laying_out import lay, read, said
+from PIL import Image
 
 from sortal import SortalError
 
@@ -211,3 +213,90 @@ def test_a_download_that_holds_itself_again(tmp_path, part, again):
 def test_a_folder_with_more_of_the_same_classes_is_no_class(tmp_path):
     dataset = read(lay(tmp_path, *PETS, "more/cat/a.jpg", "more/dog/b.jpg"))
     assert (len(dataset), dataset.classes) == (8, ["cat", "dog"])
+
+
+def test_a_copy_of_a_folder_under_other_capitals(tmp_path):
+    names = [f"{folder}/{n}.jpg" for folder in ("Images", "images") for n in "ab"]
+    dataset = read(lay(tmp_path, *names, **{"t.csv": "id,label\na,x\nb,y\n"}))
+    assert (len(dataset), len(dataset.account)) == (2, len(list(tmp_path.rglob("*.*"))))
+
+
+def test_other_pictures_under_the_same_names_are_no_repeat(tmp_path):
+    texts = {f"{top}{name}": top.ljust(5) for top in ("", "more/") for name in PETS}
+    assert len(read(lay(tmp_path, **texts))) == 12
+
+
+@pytest.mark.parametrize(
+    "content",
+    [{"a": "x", "b": ["x", "y"]}, [{"id": "a", "tags": "x"}, {"id": "b", "tags": ["x", "y"]}]],
+)
+def test_labels_in_json(tmp_path, content):
+    dataset = read(lay(tmp_path, "jpg/a.jpg", "jpg/b.jpg", **{"t.json": json.dumps(content)}))
+    assert said(dataset) == {"jpg/a.jpg": ("", "x"), "jpg/b.jpg": ("", "x", "y")}
+
+
+@pytest.mark.parametrize(("folder", "cell"), [("patient{}", "patient{}"), ("{:05}", "{}")])
+def test_a_table_with_a_row_for_each_folder(tmp_path, folder, cell):
+    names = [f"scans/{folder.format(n // 2)}/{'lr'[n % 2]}.png" for n in range(8)]
+    text = table("case,label", [(cell.format(n), "ab"[n % 2]) for n in range(4)])
+    dataset = read(lay(tmp_path, *names, **{"clinic.csv": text}))
+    assert said(dataset) == {name: ("", "ab"[n // 2 % 2]) for n, name in enumerate(names)}
+    assert len({one.columns[dataset.group_columns[0]] for one in dataset.examples}) == 4
+
+
+def test_the_column_that_matches_the_folders_labels_a_flat_test_part(tmp_path):
+    names = [f"Train/{n}/a.png" for n in range(3)]
+    texts = {
+        "Train.csv": table("Size,Sign,Path", [(27, n, name) for n, name in enumerate(names)]),
+        "Test.csv": "Size,Sign,Path\n30,2,Test/b.png\n",
+    }
+    assert said(read(lay(tmp_path, *names, "Test/b.png", **texts)))["Test/b.png"] == ("test", "2")
+
+
+def test_a_table_about_one_folder_is_not_outvoted_by_another(tmp_path):
+    text = "id,stress,rust\n1,2,0\n2,3,1\n"
+    lay(tmp_path, "leaf/1.jpg", "leaf/2.jpg", "figures/plot.png", **{"t.csv": text})
+    with pytest.raises(SortalError, match="--label-column"):
+        read(tmp_path)
+    assert read(lay(tmp_path, **{"t.csv": "id,label\n1,a\n2,b\n"})).classes == ["a", "b"]
+
+
+def test_boxes_for_a_few_pictures_do_not_mix_with_labels_for_all(tmp_path):
+    texts = {
+        "boxes.csv": "image,label,x1,y1,x2,y2\na.png,spot,0,0,9,9\n",
+        "labels.csv": "image,label\na.png,ill\nb.png,well\n",
+    }
+    dataset = read(lay(tmp_path, "a.png", "b.png", **texts))
+    assert (dataset.classes, list(dataset.account.left_out)) == (["ill", "well"], ["boxes.csv"])
+
+
+def test_a_given_table_names_what_it_passes_over(tmp_path):
+    texts = {"train.csv": "path,label\nimg/a.jpg,x\n", "test.csv": "path,label\nimg/b.jpg,x\n"}
+    account = read(lay(tmp_path, "img/a.jpg", "img/b.jpg", **texts) / "train.csv").account
+    assert (set(account.used), set(account.left_out)) == (
+        {"train.csv", "img/a.jpg"},
+        {"test.csv", "img/b.jpg"},
+    )
+
+
+def test_a_table_among_the_signal_files_that_it_names(tmp_path):
+    texts = {f"r{n}.csv": "1\n5\n2\n4\n3\n" for n in range(4)}
+    dataset = read(
+        lay(
+            tmp_path, **texts, **{"index.csv": table("file,label", zip(texts, "abab", strict=True))}
+        )
+    )
+    assert (dataset.kind, dataset.classes, len(dataset)) == ("signal", ["a", "b"], 4)
+
+
+def test_a_few_samples_beside_the_data_are_no_class(tmp_path):
+    names = [f"Dataset/{n % 2}/{n}.jpg" for n in range(12)]
+    assert read(lay(tmp_path, *names, "Examples/1.jpg")).classes == ["0", "1"]
+
+
+def test_a_flat_png_beside_its_photo_is_its_mask(tmp_path):
+    for seed, folder in enumerate(("crack", "free")):
+        (tmp_path / folder).mkdir()
+        texture(seed).save(tmp_path / folder / "1.jpg")
+        Image.new("L", (96, 96)).save(tmp_path / folder / "1.png")
+    assert [one.mask for one in read(tmp_path).examples] == sorted(tmp_path.rglob("*.png"))

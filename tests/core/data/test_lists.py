@@ -22,7 +22,7 @@ def test_a_list_for_each_part(tmp_path, line):
         for n, name in enumerate(names)
     }
     assert not dataset.account.left_out
-    assert read(tmp_path / "train_list.txt").classes == ["daisy", "wild rose"]
+    assert read(tmp_path / "train_list.txt").parts.tolist() == dataset.parts.tolist()
 
 
 def test_a_list_beside_val(tmp_path):
@@ -129,3 +129,19 @@ def test_numbered_class_names_are_no_list_of_numbered_pictures(tmp_path):
     names = [f"{kind}/{n}.jpg" for n, kind in enumerate(["cat", "dog"] * 2)]
     dataset = read(lay(tmp_path, *names, **{"classes.txt": "0 dog\n1 cat\n"}))
     assert said(dataset) == {name: ("", name[:3]) for name in names}
+
+
+def test_words_around_the_file(tmp_path):
+    text = "7 a.png positive cohen\n8 b.png negative rsna\n"
+    dataset = read(lay(tmp_path, "train/a.png", "train/b.png", **{"train.txt": text}))
+    assert dataset.classes == ["negative", "positive"]
+
+
+def test_celeba(tmp_path):
+    texts = {
+        "list_attr.txt": "3\nBald Male\n1.jpg -1  1\n2.jpg  1  1\n3.jpg  1 -1\n",
+        "list_eval_partition.txt": "1.jpg 0\n2.jpg 1\n3.jpg 2\n",
+    }
+    assert list(
+        said(read(lay(tmp_path, "img/1.jpg", "img/2.jpg", "img/3.jpg", **texts))).values()
+    ) == [("train", "Male"), ("val", "Bald", "Male"), ("test", "Bald")]

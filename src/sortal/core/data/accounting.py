@@ -5,7 +5,7 @@ import posixpath
 import shlex
 import unicodedata
 from collections import Counter
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from sortal.core.data.account import Account
 from sortal.core.data.archives import ARCHIVE_SUFFIXES
@@ -48,7 +48,7 @@ def account_for(tree: Tree, layout: str, reading: Reading, dataset: Dataset) -> 
         if isinstance(one.source, Unavailable):
             failed[name] = one.source.cause
         elif isinstance(one.source, Path | ZipMember) or not tree.given or dataset.tables:
-            if kind := UNSUPPORTED_SUFFIXES.get(PurePosixPath(name).suffix.lower()):
+            if kind := UNSUPPORTED_SUFFIXES.get(posixpath.splitext(name)[1].lower()):
                 failed[name] = f"{kind} files are not supported"
             else:
                 used[name] = "example"

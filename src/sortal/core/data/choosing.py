@@ -96,6 +96,9 @@ def _against_folders(
     names = folders.dataset.classes
     is_store = merely_store(names, classes) and (merely_store(names) or not _are_numbers(classes))
     keeps_own_names = options.label_column and not _folded(classes) & _folded(names)
+    homes = {lying[file] for file in said if file in lying}
+    if len(homes) == 1 and classes[1:] and not _folded(classes) & _folded(names):
+        return name, _added(reading, folders.dataset, with_labels=False)  # All in one folder.
     if _agree(said, lying) and not (is_store or keeps_own_names):
         return name, _added(reading, folders.dataset, with_labels=True)
     if options.label_column or merely_store(names, classes):

@@ -93,12 +93,26 @@ def _unwrap(files: _Located) -> _Located:
     while True:
         tops = _by_first_folder(files)
         loose = tops.pop("", [])
+        main = max(tops, key=lambda top: len(tops[top]), default="")
+        if len(tops) > 1 and _stands_among_samples(main, tops):
+            loose += [((), entry) for top in tops if top != main for _, entry in tops[top]]
+            tops = {main: tops[main]}
         if len(tops) != 1:
             return files
         (inside,) = tops.values()
         if 2 * sum(bool(folders) for folders, _ in inside) <= len(inside):
             return files
         files = loose + inside
+
+
+def _stands_among_samples(main: str, tops: dict[str, _Located]) -> bool:
+    """As Dataset/ does, with its class folders, beside a few pictures in Examples/ and docs/."""
+    return (
+        plain_word(main) in ("data", "dataset", "datasets", "images")
+        and len(tops[main]) > 0.9 * sum(map(len, tops.values()))
+        and all(folders for folders, _ in tops[main])
+        and not any(map(part_named, tops))
+    )
 
 
 def _unwrap_part(files: _Located, trained: set[str]) -> _Located:

@@ -54,15 +54,18 @@ def read_together(
             datasets.append(read(entry, table, False))
             refusals[entry.name] = error
     sure = [dataset for dataset in datasets if not dataset.tables[0].label_is_guess]
+    homes = {one.name: one.labels for one in folders.examples if one.labels} if folders else {}
+    # Folders tell nothing of files that all lie in one.
+    folders_tell = len({homes[n] for one in datasets for n in one.names if n in homes}) > 1
     labelled = {one.name for dataset in sure for one in dataset.examples if one.labels}
     for index, (entry, table) in enumerate(tables):
         found = datasets[index]
         is_labelled = 2 * len(labelled.intersection(found.names)) > len(set(found.names))
         # A column that merely could be the label yields to another table, and to class folders.
-        if found.tables[0].label_is_guess and (is_labelled or (folders and table.header[2:])):
+        if found.tables[0].label_is_guess and (is_labelled or (folders_tell and table.header[2:])):
             datasets[index] = read(entry, table, False)
         is_test = found.examples[0].part == "test" and any(one.classes for one in datasets)
-        if entry.name in refusals and not (is_labelled or is_test or folders):
+        if entry.name in refusals and not (is_labelled or is_test or folders_tell):
             raise refusals[entry.name]
     datasets, unused = _boxes_or_wholes(datasets)
     names = [entry.name for entry, _ in tables]

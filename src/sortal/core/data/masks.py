@@ -1,9 +1,9 @@
 """Masks, which say where a picture was edited. They are never pictures or classes themselves."""
 
+import posixpath
 import re
 from collections import defaultdict
 from dataclasses import replace
-from pathlib import PurePosixPath
 
 import numpy as np
 from PIL import Image
@@ -31,8 +31,10 @@ def part_masks(entries: list[FileEntry]) -> tuple[list[FileEntry], list[FileEntr
     """The pictures and the masks. A class may be called mask, so the content must agree."""
     named: dict[tuple[tuple[str, ...], bool], list[FileEntry]] = defaultdict(list)
     others = []
+    photos = {e.name.rpartition(".")[0] for e in entries if e.suffix in (".jpg", ".jpeg")}
     for entry in entries:
-        has_ending = bool(_ENDING.search(_stem(entry.name)))
+        is_twin = entry.suffix == ".png" and entry.name.rpartition(".")[0] in photos
+        has_ending = is_twin or bool(_ENDING.search(_stem(entry.name)))
         if has_ending or any(map(_FOLDER.search, entry.parts[:-1])):
             named[entry.parts[:-1], has_ending].append(entry)
         else:
@@ -88,7 +90,7 @@ def with_masks(dataset: Dataset, masks: list[FileEntry]) -> Dataset:
 
 
 def _stem(name: str) -> str:
-    return PurePosixPath(name).stem.casefold()
+    return posixpath.splitext(name.rpartition("/")[2])[0].casefold()
 
 
 def _nearness(mask: str, picture: str) -> tuple[int, bool]:

@@ -61,7 +61,7 @@ def find_path_column(
 
 
 def table_with_header(entry: FileEntry, locator: Locator, options: DataOptions) -> Table:
-    """Find the header of a table of paths; two columns need none."""
+    """Find the header of a table of paths; without one, the paths come first."""
     name, folder, text = entry.name, entry.parts[:-1], rows_of(entry.source, entry.name)
     rows = list(text)
     first = next((i for i, (_, cells) in enumerate(rows) if any(map(names_file, cells))), None)
@@ -84,10 +84,12 @@ def table_with_header(entry: FileEntry, locator: Locator, options: DataOptions) 
     if position is not None:
         return make_table(name, rows[position][1], rows[position + 1 :], text.encoding)
     width = max(len(cells) for _, cells in rows[first:])
-    if first is not None and width <= 2:
-        is_first = column == 0 or names_file(rows[first][1][0])
-        header = ["path", "label"] if is_first else ["label", "path"]
-        return make_table(name, header[:width], rows[first:], text.encoding)
+    if first is not None and (column == 0 or names_file(rows[first][1][0])):
+        numbered = [f"column {number}" for number in range(2, width + 1)]
+        header = ["path", *(["label"] if width == 2 else numbered)]
+        return make_table(name, header, rows[first:], text.encoding)
+    if first is not None and width == 2:
+        return make_table(name, ["label", "path"], rows[first:], text.encoding)
     if first is None and width > 1 and not any(cell[:1].isdigit() for cell in rows[0][1]):
         return make_table(name, rows[0][1], rows[1:], text.encoding)
     raise SortalError(f"{name} has no row of column names. Add one, such as path,label.")

@@ -129,7 +129,7 @@ def _names_examples(rows: list[Row], entry: FileEntry, tree: Tree) -> bool:
     found = sum(bool(tree.locator.candidates(name, entry.parts[:-1])) for name in names)
     if any(map(names_file, names)):
         return bool(found or tree.given)
-    return found > len(names) / 2
+    return found > max(len(names) / 2, 0 if part_of(entry) else 1)
 
 
 def _path_first(cells: list[str]) -> list[str]:
