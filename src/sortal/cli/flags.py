@@ -36,6 +36,12 @@ def add_layout_and_pattern(parser: Any) -> None:
     )
 
 
+def add_bands(parser: Any) -> None:
+    parser.add_argument(
+        "--bands", type=comma_list(int), metavar="R,G,B", help="of a multispectral TIFF, from 1"
+    )
+
+
 def add_false_accept_rate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--false-accept-rate", type=float, metavar="SHARE", help="for a gallery, such as 0.02"
@@ -65,7 +71,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     for name in ("path", "label", "split"):
         add(f"--{name}-column", metavar="NAME", help=f"the table's {name} column")
     add("--kind", choices=("picture", "signal"), help="for arrays whose shape does not say")
-    add("--bands", type=comma_list(int), metavar="R,G,B", help="of a multispectral TIFF, from 1")
+    add_bands(reading)
     add = parser.add_argument_group("reading WFDB records").add_argument
     add("--unit", choices=("beat", "window", "record"), help="what gets a label (default beat)")
     add("--leads", type=comma_list(str), metavar="A,B", help="by name (default: MLII or II)")

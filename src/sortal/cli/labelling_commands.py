@@ -14,6 +14,7 @@ def add_commands(commands: flags.Commands) -> None:
     add("--ignore-folders", action="store_true", help="DATA's folders are not classes")
     flags.add_layout_and_pattern(parser)
     add("--group", metavar="NAME", help="kept together for the running score; as for train")
+    flags.add_bands(parser)
     flags.add_tiles(parser)
     flags.add_address(parser)
     flags.add_weights(parser)

@@ -145,3 +145,8 @@ def test_a_flag_that_would_do_nothing_is_refused(photos, cli, tmp_path, flag):
 def test_several_sets_of_signals_are_not_mixed_up(shared_data):
     with pytest.raises(SortalError, match="several sets"):
         sortal.inspect(shared_data / "ucr")
+
+
+def test_a_training_part_of_one_class_is_named(tmp_path):
+    touch_all(tmp_path, "train/good/1.png", "test/good/2.png", "test/bent/3.png")
+    assert "--split groups" in sortal.inspect(tmp_path).problem

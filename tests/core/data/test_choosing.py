@@ -300,3 +300,11 @@ def test_a_flat_png_beside_its_photo_is_its_mask(tmp_path):
         texture(seed).save(tmp_path / folder / "1.jpg")
         Image.new("L", (96, 96)).save(tmp_path / folder / "1.png")
     assert [one.mask for one in read(tmp_path).examples] == sorted(tmp_path.rglob("*.png"))
+
+
+def test_own_labels_for_one_box_keep_the_pictures_other_boxes(tmp_path):
+    texts = {
+        "boxes.csv": "a.jpg,0,0,9,9,cat\na.jpg,9,9,20,20,dog\n",
+        "sortal-labels.csv": "path,label,left,top,right,bottom\na.jpg,dog,0,0,9,9\n",
+    }
+    assert [one.labels for one in read(lay(tmp_path, "a.jpg", **texts)).examples] == [("dog",)] * 2

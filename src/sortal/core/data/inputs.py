@@ -20,7 +20,7 @@ from sortal.core.files import display_name
 def as_sequence(inputs: Any, is_single: Callable[[np.ndarray], bool]) -> Iterable[Any]:
     """Wrap a lone input in a list."""
     if hasattr(inputs, "__array__") and not isinstance(inputs, Image.Image):
-        array = np.asarray(inputs)
+        array = np.asanyarray(inputs)
         return [array] if array.dtype.kind in "buif" and is_single(array) else array
     is_lone = isinstance(inputs, str | os.PathLike | bytes) or not isinstance(inputs, Iterable)
     return [inputs] if is_lone else inputs

@@ -65,7 +65,8 @@ def read_together(
         if found.tables[0].label_is_guess and (is_labelled or (folders_tell and table.header[2:])):
             datasets[index] = read(entry, table, False)
         is_test = found.examples[0].part == "test" and any(one.classes for one in datasets)
-        if entry.name in refusals and not (is_labelled or is_test or folders_tell):
+        is_aside = 10 * len(found) < len(tree.examples)
+        if entry.name in refusals and not (is_labelled or is_test or is_aside or folders_tell):
             raise refusals[entry.name]
     datasets, unused = _boxes_or_wholes(datasets)
     names = [entry.name for entry, _ in tables]

@@ -10,7 +10,7 @@ from PIL import Image
 
 from sortal.core.data.dataset import Dataset, Example
 from sortal.core.data.listing import FileEntry
-from sortal.core.data.pictures import decode_picture
+from sortal.core.data.pictures import decode_picture, full_samples
 from sortal.core.data.sources import Source, read_content
 from sortal.core.errors import SortalError, UnreadableError, count
 
@@ -20,6 +20,7 @@ _WORD = r"(edge)?masks?|gts?|ground[ _-]?truths?"
 _FOLDER = re.compile(rf"(^|[^a-z])({_WORD})($|[^a-z])", re.IGNORECASE)
 _PLAIN_FOLDER = re.compile(r"masks|gt|ground[ _-]?truth", re.IGNORECASE)
 _ENDING = re.compile(rf"[._ -]({_WORD})(_\d)?$", re.IGNORECASE)
+_MOST_MASK_VALUES = 32
 _UNEDITED = {"original", "originals", "authentic", "pristine"}
 
 
@@ -58,9 +59,13 @@ def _are_flat(entries: list[FileEntry]) -> bool:
 def _is_flat(source: Source) -> bool:
     """Whether it is drawn in a few even colours."""
     try:
-        image = Image.fromarray(decode_picture(read_content(source)).pixels)
+        content = read_content(source)
+        picture = decode_picture(content)
+        if picture.span:  # On the scale of its type, a thermal frame is all one tone.
+            return len(np.unique(full_samples(content))) <= _MOST_MASK_VALUES
     except UnreadableError:
         return False
+    image = Image.fromarray(picture.pixels)
     small = np.asarray(image.resize((64, 64), Image.Resampling.NEAREST)).reshape(-1, 3)
     counts = np.unique(small // 4, axis=0, return_counts=True)[1]
     return bool(np.sort(counts)[-4:].sum() > 0.85 * len(small))

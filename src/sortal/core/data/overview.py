@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from sortal.core.data.columns import box_columns
 from sortal.core.data.dataset import Dataset
 from sortal.core.data.labels import require_classes
 from sortal.core.data.sources import Signal, Unavailable
@@ -83,12 +84,22 @@ class Overview:
             require_classes(self.dataset)
         except SortalError as error:
             return str(error)
+        held_out = self.dataset.scored_part
+        learnt = [name for name, parts in self._classes.items() if parts.keys() - {held_out}]
+        if held_out and len(learnt) < 2:
+            return (
+                f"Only {some(learnt)} has examples outside the {held_out} part. "
+                "To set that split aside, give --split groups."
+            )
         return None
 
     @property
     def _size(self) -> str:
         classes = count(len(self.dataset.classes), "class", "classes")
-        return f"{count(len(self.dataset), self.dataset.kind)} in {classes}"
+        examples = self.dataset.examples
+        are_boxes = examples and not self.dataset.cutting and box_columns(examples[0].columns)
+        nouns = ("box", "boxes") if are_boxes else (self.dataset.kind,)
+        return f"{count(len(examples), *nouns)} in {classes}"
 
     @property
     def _task_in_words(self) -> str:

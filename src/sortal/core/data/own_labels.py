@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from sortal.core.data.columns import box_columns
+from sortal.core.data.dataset import Example
 from sortal.core.data.joining import joined
 from sortal.core.data.labels import merge_spellings
 from sortal.core.data.layouts import Reading
@@ -26,17 +27,17 @@ def with_own_labels(
         own = apply_pattern(own, options.pattern) if options.pattern else own
         return Reading(own, {entry.name: "labels"}, unnamed=unnamed)
 
-    given, named = reading.dataset, set(own.names)
-    before = {one.name: one for one in given.examples}
+    given, named = reading.dataset, set(map(_key, own.examples))
+    before = {_key(one): one for one in given.examples}
     examples = [
         replace(one, part=one.part or old.part, columns={**old.columns, **one.columns})
-        if (old := before.get(one.name))
+        if (old := before.get(_key(one)) or before.get((one.name,)))
         else one
         for one in own.examples
     ]
     # Labelling starts from the given labels. If none of them is left, they were set aside.
     kept = {name.casefold() for name in own.classes} & {name.casefold() for name in given.classes}
-    others = [one for one in given.examples if one.labels and one.name not in named]
+    others = [one for one in given.examples if one.labels and _key(one) not in named]
     # Tiles cannot stand beside whole pictures.
     is_cut_alike = len({bool(box_columns(one.columns)) for one in [examples[0], *others[:1]]}) == 1
     if (own.classes[1:] and not kept) or not is_cut_alike:
@@ -54,4 +55,12 @@ def with_own_labels(
         dataset=merge_spellings(dataset, siblings_differ=False) if others else dataset,
         used={**reading.used, entry.name: "labels"},
         unnamed=unnamed,
+    )
+
+
+def _key(example: Example) -> tuple[str, ...]:
+    """A file, or one box in it. Labelling rounds boxes to whole pixels."""
+    cells = (str(example.columns[name]) for name in box_columns(example.columns))
+    return example.name, *(
+        str(round(float(c))) if c.replace(".", "", 1).isdecimal() else c for c in cells
     )

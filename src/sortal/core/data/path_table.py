@@ -12,7 +12,7 @@ from sortal.core.data.columns import (
     header_position,
     read_annotations,
 )
-from sortal.core.data.dataset import Dataset, Example, Part
+from sortal.core.data.dataset import BOX_COLUMNS, Dataset, Example, Part
 from sortal.core.data.labels import plain_word
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.locating import Folder, Locator
@@ -87,6 +87,9 @@ def table_with_header(entry: FileEntry, locator: Locator, options: DataOptions) 
     if first is not None and (column == 0 or names_file(rows[first][1][0])):
         numbered = [f"column {number}" for number in range(2, width + 1)]
         header = ["path", *(["label"] if width == 2 else numbered)]
+        cells = rows[first][1]
+        if width == 6 and all(map(str.isdecimal, cells[1:5])) and cells[-1][:1].isalpha():
+            header = ["path", *BOX_COLUMNS, "label"]  # As keras-retinanet writes boxes.
         return make_table(name, header, rows[first:], text.encoding)
     if first is not None and width == 2:
         return make_table(name, ["label", "path"], rows[first:], text.encoding)

@@ -10,6 +10,7 @@ from sortal.core.data.archives import is_archive
 from sortal.core.data.listing import FileEntry, is_picture, list_files, walk_folder
 from sortal.core.data.locating import Locator
 from sortal.core.data.masks import part_masks
+from sortal.core.data.pictures import PICTURE_SUFFIXES
 from sortal.core.data.repeats import repeated_files
 from sortal.core.data.signal_tables import SIGNAL_SUFFIXES
 from sortal.core.data.tables import TABLE_SUFFIXES
@@ -48,10 +49,10 @@ class Tree:
         """What the account must cover: with litter, and only the file if one was given."""
         if self.given:
             return [self.given]
-        return [
-            replace(entry, is_litter=True) if _is_document(entry) else entry
-            for entry in list_files(self.path, with_litter=True)
-        ]
+        entries = list_files(self.path, with_litter=True)
+        # license_plate_1.txt may hold the boxes of license_plate_1.jpg.
+        stems = {e.parts[-1].rpartition(".")[0] for e in entries if e.suffix in PICTURE_SUFFIXES}
+        return [replace(e, is_litter=True) if _is_document(e, stems) else e for e in entries]
 
     @cached_property
     def repeats(self) -> dict[str, str]:
@@ -130,10 +131,11 @@ class Tree:
         return list({e.name: e for e in (*self.all_pictures, *self.examples)}.values())
 
 
-def _is_document(entry: FileEntry) -> bool:
-    """A picture may be called license_plate.jpg, and a table notes.csv."""
-    is_named = bool(_DOCUMENT.match(entry.parts[-1]))
-    return is_named and entry.suffix not in (*TABLE_SUFFIXES, ".json") and not is_picture(entry)
+def _is_document(entry: FileEntry, picture_stems: set[str]) -> bool:
+    name = entry.parts[-1]
+    if not _DOCUMENT.match(name) or entry.suffix in (*TABLE_SUFFIXES, ".json"):
+        return False
+    return name.rpartition(".")[0] not in picture_stems and not is_picture(entry)
 
 
 def _signal_files(texts: list[FileEntry]) -> list[FileEntry]:
