@@ -33,6 +33,7 @@ _NOT_READ = {
     ),
     "archives of this kind are not supported; unpack it": ".rar .7z .zst",
     "Parquet that holds no pictures and names none, or the parquet extra is missing": ".parquet",
+    "it is in no form that Sortal reads, or names no file that lies beside it": ".json",
     "it names none of the examples": " ".join((*TABLE_SUFFIXES, ".jsonl")),
 }
 _REASONS = {suffix: reason for reason, all_ in _NOT_READ.items() for suffix in all_.split()}
@@ -152,7 +153,7 @@ def nothing_to_read(tree: Tree) -> SortalError:
     )
     remedy = (
         f"{reason[0].upper()}{reason[1:]}."
-        if "supported" in reason or (reason and not tree.given and "archive" in reason)
+        if reason and (tree.given or not reason.startswith("it "))
         else "Give a folder or an archive of pictures or signals, a table, or an .npz file."
     )
     if tree.given:

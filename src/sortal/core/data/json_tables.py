@@ -42,10 +42,7 @@ def _whole(text: str, name: str) -> list[tuple[int, dict[str, Any]]]:
     if isinstance(content, dict):
         content = [{"name": key, "label": label} for key, label in content.items()]
     if not isinstance(content, list) or not all(map(_is_flat, content)):
-        raise SortalError(
-            f"{name} is in no form that Sortal reads. Give a list such as "
-            '[{"file": "1.jpg", "label": "cat"}], or {"1.jpg": "cat"}.'
-        )
+        raise SortalError(f"{name} is not a table.")
     return list(enumerate(content, 1))
 
 

@@ -22,9 +22,9 @@ _PREDICTIONS = {"path", "label", "familiar", "error"}
 def read(tree: Tree, options: DataOptions) -> Reading | None:
     tables, left_out = [], {}
     for entry in tree.indexes(*TABLE_SUFFIXES, *JSON_SUFFIXES):
-        if tree.given:
+        if tree.given and entry.suffix != ".json":  # JSON may as well be an export of boxes.
             table = _given_table(entry, tree, options)
-        elif _SUBMISSION.search(entry.parts[-1]):
+        elif not tree.given and _SUBMISSION.search(entry.parts[-1]):
             table, left_out[entry.name] = None, "it is a contest's form for answers"
         else:
             table = _found_table(entry, tree, options)
