@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from sortal.core.data.columns import header_position
-from sortal.core.data.labels import plain_word, split_labels
+from sortal.core.data.labels import plain_word, split_labels, whole_number
 from sortal.core.data.options import DataOptions
 from sortal.core.data.tables import make_table, rows_of
 from sortal.core.errors import SortalError, some
@@ -50,7 +50,7 @@ def read_outside(path: Path, names: list[str], plan: Plan) -> MethodResult:
                 f"{path.name} puts {moved[0]} in another fold. Use the folds of "
                 "export/folds.csv, and the same flags."
             )
-        labels = [split_labels(rows[name][columns[1]]) for name in wanted]
+        labels = [tuple(map(whole_number, split_labels(rows[name][columns[1]]))) for name in wanted]
         if strange := {one for found in labels for one in found} - set(plan.classes):
             raise SortalError(f"{path.name} answers {some(sorted(strange))}, which the data lacks.")
         chosen = np.array([[name in found for name in plan.classes] for found in labels])

@@ -5,6 +5,7 @@ import random
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from sortal.core.errors import SortalError
 from sortal.core.methods.spaces import Range, Space
 from sortal.core.runs.plan import Plan, inner_plan
 from sortal.core.settings import as_typed, with_settings
-from sortal.core.workers import batches, progress, quietly
+from sortal.core.workers import progress, quietly
 from sortal.domains.studies.study import Candidate, MethodResult, Study
 
 STRATEGIES = ("optuna", "grid", "one-at-a-time")
@@ -92,7 +93,8 @@ class Search:
                 {},
                 *(one for one in changes if with_settings(base.method, one) != base.method),
             ]
-        for together in batches(chosen[: self.trials], capacity()):
+        waiting = iter(chosen[: self.trials])
+        while together := list(islice(waiting, capacity())):  # Workers may join late.
             results = study.run([_varied(base, settings) for settings in together], inner)
             yield from map(self._attempt, together, results)
 
