@@ -20,9 +20,10 @@ def with_events(event, seed, size=40, steps=24_000):
     return signals, ["fault", "ok"] * (size // 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("event", ["dip", "dip in a swell", "drop-out"])
 def test_a_brief_event_in_a_long_signal_is_learnt(event, tmp_path):
-    run = sortal.train(*with_events(event, 0), out=tmp_path, settings={"features": 252})
+    run = sortal.train(*with_events(event, 0), out=tmp_path)
     signals, labels = with_events(event, 1)
     assert np.mean(np.array(run.predict(signals).labels) == labels) >= 0.9
 

@@ -28,7 +28,7 @@ _GOLDEN_STEP = (5**0.5 - 1) / 2
 
 
 def has_peaks(signals: list[np.ndarray]) -> bool:
-    """Whether a block of peaks comes before the shares. The head weighs a first block least."""
+    """Whether a block of peaks comes before the shares."""
     return max(signal.shape[1] for signal in signals) > _MOST_STEPS_WITHOUT_PEAKS
 
 

@@ -23,6 +23,7 @@ class SignalFeatures:
     spec: SignalSpec
     graph: bytes
     blocks: tuple[int, ...]
+    has_peaks: bool
 
 
 def signal_info(spec: SignalSpec, example: Example) -> ExampleInfo:
@@ -65,4 +66,4 @@ def extract_signal_features(dataset: Dataset, features: int, seed: int = 0) -> S
     start, shares = blocks[:2] if has_peaks(signals) else (0, blocks[0])
     embedding = slice(start, start + shares, max(1, shares // _EMBEDDING_WIDTH))
     feature_set = FeatureSet(readable, list(infos.values()), table, embedding, unreadable)
-    return SignalFeatures(feature_set, spec, graph, blocks)
+    return SignalFeatures(feature_set, spec, graph, blocks, has_peaks(signals))

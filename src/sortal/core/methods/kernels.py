@@ -6,12 +6,15 @@ from typing import ClassVar
 from sortal.core.data.dataset import Dataset, Kind
 from sortal.core.features.signal_features import SignalFeatures, extract_signal_features
 from sortal.core.methods.base import Learner, Method, Workspace
-from sortal.core.methods.head import fit_head
+from sortal.core.methods.head import LinearHead, fit_head
 from sortal.core.methods.linear import LinearFit
+from sortal.core.scoring.calibration import calibrate
 from sortal.core.scoring.splits import Subset
 from sortal.core.settings import setting
 
 _MANY_SIGNALS = 4000
+_SHARES_TO_PEAKS = (32, 1)
+"""How much more all shares may weigh than all peaks, of which there are far fewer."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,7 +43,18 @@ class KernelsLearner(Learner):
 
     def fit(self, subset: Subset) -> LinearFit:
         table = self.feature_set.features
-        head = fit_head(table, subset, blocks=self._extracted.blocks, penalty=self._penalty)
+        blocks, ratios = self._extracted.blocks, list[float | None]([None])
+        if self._extracted.has_peaks and len(blocks) == 2:
+            ratios = [times * blocks[0] / blocks[1] for times in _SHARES_TO_PEAKS]
+        heads = [
+            fit_head(table, subset, blocks=blocks, penalty=self._penalty, ratio=ratio)
+            for ratio in ratios
+        ]
+
+        def loss(head: LinearHead) -> float:
+            return calibrate(head.held_out, subset.targets, subset.target_type).loss
+
+        head = min(heads, key=loss) if heads[1:] else heads[0]
         return LinearFit(
             head, table, self.feature_set.embedding_columns, lambda: self._extracted.graph, None
         )
