@@ -33,6 +33,11 @@ def names_file(cell: str) -> bool:
     return posixpath.splitext(cell)[1].lower() in _LISTED_SUFFIXES
 
 
+def heads_names(heading: str) -> bool:
+    """Whether a column of this name may hold the names or ids of files."""
+    return bool(_NAMES_AN_EXAMPLE.search(plain_word(heading)))
+
+
 def find_path_column(
     rows: Sequence[Row], locator: Locator, folder: Folder, options: DataOptions
 ) -> int | None:
@@ -47,7 +52,7 @@ def find_path_column(
         # Row numbers, ticks and counts would fit any pictures that are numbered.
         are_numbers = sum(bool(re.fullmatch(r"[-+\d.,eE]+", c)) for c in cells) > len(cells) / 2
         is_bare_pair = index == 0 and len(header) == 2 and name.isdigit()
-        if are_numbers and not (_NAMES_AN_EXAMPLE.search(name) or is_bare_pair):
+        if are_numbers and not (heads_names(name) or is_bare_pair):
             continue
         if name in MASK_NAMES or (name in LABEL_NAMES and not any(map(names_file, cells))):
             continue

@@ -8,7 +8,7 @@ from sortal.core.data.json_tables import JSON_SUFFIXES, json_table
 from sortal.core.data.layouts import Reading
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.options import DataOptions
-from sortal.core.data.path_table import find_path_column, table_with_header
+from sortal.core.data.path_table import find_path_column, heads_names, table_with_header
 from sortal.core.data.signal_tables import PEEK_ROWS, holds_signals
 from sortal.core.data.tables import TABLE_SUFFIXES, Row, Table, rows_of
 from sortal.core.data.texts import peek_rows
@@ -42,7 +42,10 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
 def _given_table(entry: FileEntry, tree: Tree, options: DataOptions) -> Table | None:
     if entry.suffix in TABLE_SUFFIXES and not (options.path_column or options.kind == "picture"):
         peeked = peek_rows(entry.source, entry.name, PEEK_ROWS)
-        if holds_signals(peeked) and not _names_examples(peeked, entry, tree, options):
+        # Looking for files lists the whole folder, which bare rows of numbers give no cause for.
+        if holds_signals(peeked) and not (
+            any(map(heads_names, peeked[0][1])) and _names_examples(peeked, entry, tree, options)
+        ):
             return None
     return _table(entry, tree, options)
 
