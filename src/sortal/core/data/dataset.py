@@ -12,10 +12,13 @@ import numpy as np
 from sortal.core.data.account import Account, table_lines
 from sortal.core.data.drawings import Drawing
 from sortal.core.data.roles import TableUse
+from sortal.core.data.samples import Decoding
 from sortal.core.data.sources import Source
 
 Part: TypeAlias = Literal["", "train", "val", "test"]
 Kind: TypeAlias = Literal["picture", "signal"]
+Legend: TypeAlias = tuple[tuple[str, str], ...]
+"""Pairs of a class and one of its marks in a mask: a value such as '1', or a colour '#ff0000'."""
 
 LABEL_SEPARATOR = ";"
 
@@ -66,7 +69,7 @@ class Example:
     columns: Mapping[str, Any] = field(default_factory=dict)
     """Further table columns, for --group and --by."""
     mask: Source | None = None
-    """A picture of where this one was edited."""
+    """A picture of where this one was edited, or of each pixel's class."""
     place: Place = field(default=Place())
 
 
@@ -94,6 +97,12 @@ class Dataset:
     """Of an annotation export: each whole picture, with all that was drawn on it."""
     crop_notes: tuple[str, ...] = ()
     """Those of the notes that hold only where the regions are learnt as crops."""
+    legend: Legend = ()
+    """What the masks' values or colours stand for, as far as that is known."""
+    pixel_classes: tuple[str, ...] = ()
+    """Filled where each pixel has a class. An example's labels are then those that occur in it."""
+    decoding: Decoding | None = None
+    """For sources that decode themselves: how they do, for the model to store."""
     account: Account = field(default_factory=Account)
 
     def __len__(self) -> int:
@@ -101,7 +110,9 @@ class Dataset:
 
     @cached_property
     def classes(self) -> list[str]:
-        """Class names in natural order: 1, 2, 10."""
+        """Class names in natural order: 1, 2, 10. Those of pixels keep their masks' order."""
+        if self.pixel_classes:
+            return list(self.pixel_classes)
         return natural_order({label for example in self.examples for label in example.labels})
 
     @cached_property

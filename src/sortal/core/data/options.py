@@ -1,6 +1,6 @@
 """What the user can say about how to read and split their data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, Literal
 
@@ -9,6 +9,7 @@ from sortal.core.errors import SortalError
 
 CHOICES = {
     "layout": tuple(LAYOUTS),
+    "task": ("label", "labels", "pixels"),
     "split": ("auto", "groups", "random"),
     "kind": ("picture", "signal"),
     "unit": ("beat", "window", "record"),
@@ -20,6 +21,8 @@ class DataOptions:
     """The keywords, and flags, that every command reading DATA takes."""
 
     layout: str | None = None
+    task: Literal["label", "labels", "pixels"] | None = None
+    legend: str | Mapping[str, int | str] | None = None
     pattern: str | None = None
     path_column: str | None = None
     label_column: str | None = None

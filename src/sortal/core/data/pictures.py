@@ -12,7 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
 from sortal.core.data.dataset import Example
-from sortal.core.data.depth import Span
+from sortal.core.data.depth import Span, is_missing
 from sortal.core.data.jpeg import is_padded, with_end_marker
 from sortal.core.data.png import deep_colour
 from sortal.core.data.profiles import in_srgb
@@ -54,6 +54,7 @@ UNSUPPORTED_SUFFIXES = {
 # Pillow's other formats are rare in data sets, and some of them run outside programs.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "JPEG2000")
 _TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+_GDAL_NODATA = 42113
 _TRANSPOSES = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -80,6 +81,8 @@ class Picture:
     """Its values, if it is deeper than eight bits."""
     is_off_scale: bool = False
     """Whether the model's scale clips it, or does not say how to read it."""
+    valid: np.ndarray | None = None
+    """If asked for: booleans at full size, false for transparency and no-data. None for all."""
 
 
 def refuse_unsupported(name: str) -> None:
@@ -95,21 +98,27 @@ def picture_content(example: Example) -> Content:
 
 
 def decode_picture(
-    content: Content, least: int | None = None, decoding: Decoding | None = None
+    content: Content,
+    least: int | None = None,
+    decoding: Decoding | None = None,
+    *,
+    with_valid: bool = False,
 ) -> Picture:
     """Decode the first frame, reduced by whole factors while both sides keep `least` pixels."""
     decoding = decoding or Decoding()
     span, is_off_scale = None, False
     with _naming_damage():
         image, size, header = _decode(content, least)
-        if isinstance(image, Samples) or decoding.bands:
-            samples = chosen_bands(_as_samples(image, header), decoding.bands)
+        has_samples = isinstance(image, Samples) or decoding.bands
+        stored = chosen_bands(_as_samples(image, header), decoding.bands) if has_samples else image
+        valid = _valid(stored, header) if with_valid else None
+        if isinstance(samples := stored, Samples):
             profile, values = samples.meaning.profile, np.asarray(samples)
             if samples.dtype != np.uint8:
                 values, span, is_off_scale = scaled(samples, decoding)
             image = _as_image(values, is_ink=samples.meaning.layout == "ink")
         else:
-            profile = image.info.get("icc_profile")
+            image, profile = samples, samples.info.get("icc_profile")
 
         if decoding.srgb and profile and image.mode == "CMYK":
             image, profile = in_srgb(image, profile), None
@@ -118,7 +127,22 @@ def decode_picture(
             image = image.reduce(factor)
         if decoding.srgb and profile:
             image = in_srgb(image, profile)
-        return Picture(np.asarray(image), size, header, span, is_off_scale)
+        return Picture(np.asarray(image), size, header, span, is_off_scale, valid)
+
+
+def _valid(image: Image.Image | Samples, header: Image.Image | None) -> np.ndarray | None:
+    if isinstance(image, Samples):
+        (colour, alpha), no_data = image.parts(), image.meaning.no_data
+    else:
+        text = getattr(header, "tag_v2", {}).get(_GDAL_NODATA)
+        if text is None and not image.has_transparency_data:
+            return None
+        values = np.asarray(image.convert("RGBA"))
+        colour = np.asarray(image) if image.mode == "P" else values[..., :3]
+        alpha, no_data = values[..., 3], None if text is None else float(text)
+    valid = np.asarray(~np.atleast_3d(is_missing(colour, no_data)).all(axis=2))
+    valid &= True if alpha is None else alpha > 0
+    return None if valid.all() else valid
 
 
 def picture_header(content: Content) -> tuple[tuple[int, int], Image.Image | None]:

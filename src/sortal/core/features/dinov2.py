@@ -104,26 +104,42 @@ def build_graph(
     tokens = _embed(graph, weights, size)
     features = []
     for block in range(1, DEPTH + 1):
-        prefix = f"encoder.layer.{block - 1}."
-        own = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
-        tokens = graph("Add", tokens, _attention(graph, own, tokens, quantised))
-        tokens = graph(
-            "Add",
-            tokens,
-            _perceptron(graph, own, tokens, quantised and block not in variant.float_blocks),
-        )
+        tokens = add_block(graph, weights, tokens, block, variant, quantised=quantised)
         if block in variant.taps:
             features += _tap(graph, weights, tokens, block, (size // PATCH) ** 2)
     return finish_features(graph, graph("Concat", *features, axis=1), variant.width * len(features))
 
 
+def add_block(
+    graph: Graph,
+    weights: dict[str, np.ndarray],
+    tokens: str,
+    block: int,
+    variant: ModelConfig,
+    *,
+    quantised: bool,
+) -> str:
+    """One transformer block, counted from 1, on any number of tokens."""
+    prefix = f"encoder.layer.{block - 1}."
+    own = {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}
+    tokens = graph("Add", tokens, _attention(graph, own, tokens, quantised))
+    in_int8 = quantised and block not in variant.float_blocks
+    return graph("Add", tokens, _perceptron(graph, own, tokens, in_int8))
+
+
+def patch_projection(weights: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The kernel and bias for pixels from 0 to 1, with their normalisation folded in."""
+    kernel = weights["embeddings.patch_embeddings.projection.weight"] / _DEVIATION[:, None, None]
+    bias = weights["embeddings.patch_embeddings.projection.bias"] - kernel.sum(axis=(2, 3)) @ _MEAN
+    return kernel, bias
+
+
 def _embed(graph: Graph, weights: dict[str, np.ndarray], size: int) -> str:
-    """Tokens (1 + patches, width). The pixels' normalisation is folded into the weights."""
+    """Tokens (1 + patches, width)."""
     side = size // PATCH
     squares = graph("Reshape", resize_picture(graph, size, size), [3, side, PATCH, side, PATCH])
     patches = graph("Reshape", graph("Transpose", squares, perm=[1, 3, 0, 2, 4]), [side**2, -1])
-    kernel = weights["embeddings.patch_embeddings.projection.weight"] / _DEVIATION[:, None, None]
-    bias = weights["embeddings.patch_embeddings.projection.bias"] - kernel.sum(axis=(2, 3)) @ _MEAN
+    kernel, bias = patch_projection(weights)
 
     positions = weights["embeddings.position_embeddings"][0]
     planes = positions[1:].T.reshape(-1, 37, 37)

@@ -42,6 +42,9 @@ class Graph:
             self.model.graph.input.append(_described(name, dtype, shape))
         return name
 
+    def output(self, name: str, dtype: type, shape: Sequence[int | str] | None) -> None:
+        self.model.graph.output.append(_described(name, dtype, shape))
+
     def constant(self, value: Any) -> str:
         array = np.asarray(value)
         if array.dtype == np.float64:
@@ -104,7 +107,7 @@ class Graph:
     ) -> bytes:
         """The serialized model, with these values as its outputs."""
         for name, shape in outputs.items():
-            self.model.graph.output.append(_described(name, dtype, shape))
+            self.output(name, dtype, shape)
         self.model.producer_name = "sortal"
         helper.set_model_props(self.model, dict(metadata))
         return bytes(self.model.SerializeToString())

@@ -1,0 +1,144 @@
+"""Training the layers of `head_graph` in NumPy, by Adam on a few windows at a time."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+from scipy import sparse
+
+from sortal.core.scoring.targets import ONE_LABEL
+from sortal.domains.maps.head_graph import CELLS, COLOUR_WIDTH, Layer, Layers
+from sortal.domains.maps.samples import Sample
+
+PATCH_UNITS, CODE_WIDTH, PIXEL_UNITS = 48, 8, 16
+DROPOUT = 0.2
+DECAY = 0.05
+TOKEN_RATE = 0.25
+"""Of the learning rate. The first layer has many more inputs than the others."""
+
+
+class Network:
+    """The layers, on inputs that are standardised as these samples are."""
+
+    def __init__(self, samples: Sequence[Sample], classes: int, random: np.random.Generator):
+        some = samples[:: max(1, len(samples) // 40)]
+        tokens = np.concatenate([_flat(one)[::3] for one in some]).astype(np.float32)
+        self._token_mean, self._token_gain = tokens.mean(axis=0), 1 / (tokens.std(axis=0) + 2)
+        colours = np.concatenate([one.colours for one in some])
+        self._colour_mean = colours.mean(axis=0)
+        centred = colours - self._colour_mean
+        # Whitened, since classes differ in small steps between values that vary together.
+        spreads, axes = np.linalg.eigh(centred.T @ centred / len(centred))
+        self._whitening = (axes / np.sqrt(spreads.clip(0) + 1)).astype(np.float32)
+
+        shapes = [
+            (tokens.shape[1], PATCH_UNITS),
+            (2 * PATCH_UNITS, CELLS**2 * CODE_WIDTH),
+            (CODE_WIDTH + COLOUR_WIDTH, PIXEL_UNITS),
+            (PIXEL_UNITS, PIXEL_UNITS),
+            (PIXEL_UNITS, classes),
+        ]
+        matrices = [random.standard_normal(one, np.float32) / one[0] ** 0.5 for one in shapes]
+        matrices[0] *= 0.3
+        matrices[1] = np.tile(matrices[1][:, :CODE_WIDTH], CELLS**2)
+        self._own = Layers(*(Layer(one, np.zeros(one.shape[1], np.float32)) for one in matrices))
+        self._values = [values for layer in self._own for values in layer]
+        self._moments = [np.zeros((2, *one.shape), np.float32) for one in self._values]
+        self._random, self._steps = random, 0
+
+    def layers(self) -> Layers:
+        """For tokens and colours as they come."""
+        patch, codes, first, second, scores = self._own
+        matrix = patch.matrix * self._token_gain[:, None]
+        by_colour = self._whitening @ first.matrix[CODE_WIDTH:]
+        return Layers(
+            Layer(matrix, patch.bias - self._token_mean @ matrix),
+            codes,
+            Layer(
+                np.r_[first.matrix[:CODE_WIDTH], by_colour],
+                first.bias - self._colour_mean @ by_colour,
+            ),
+            second,
+            scores,
+        )
+
+    def scores(self, samples: Sequence[Sample]) -> np.ndarray:
+        """(pixels, classes)."""
+        return np.concatenate([self._forward([one], 0)[-1] for one in samples])
+
+    def _forward(self, batch: Sequence[Sample], dropout: float) -> list[np.ndarray]:
+        """Each layer's input, and then the scores."""
+        patch, codes, first, second, scores = self._own
+        tokens = np.concatenate([_flat(one) for one in batch], dtype=np.float32)
+        tokens -= self._token_mean
+        gain = self._token_gain * (self._random.random(tokens.shape[1], np.float32) >= dropout)
+        self._gain = gain[:, None] / (1 - dropout)
+        hidden = np.maximum(tokens @ (patch.matrix * self._gain) + patch.bias, 0)
+        around = [
+            _neighbours(*one.encoded.tokens.shape[:2]) @ part
+            for one, part in zip(batch, _by_window(hidden, batch), strict=True)
+        ]
+        both = np.hstack([hidden, np.concatenate(around)])
+        coded = [
+            one.places @ part.reshape(-1, CODE_WIDTH)
+            for one, part in zip(
+                batch, _by_window(both @ codes.matrix + codes.bias, batch), strict=True
+            )
+        ]
+        colours = np.concatenate([one.colours for one in batch]) - self._colour_mean
+        values = [tokens, both, np.hstack([np.concatenate(coded), colours @ self._whitening])]
+        for layer in (first, second):
+            values.append(np.maximum(values[-1] @ layer.matrix + layer.bias, 0))
+        return [*values, values[-1] @ scores.matrix + scores.bias]
+
+    def gradients(
+        self, batch: Sequence[Sample], weights: np.ndarray, dropout: float
+    ) -> list[np.ndarray]:
+        """Of the pixels' weighted log loss, for each layer's matrix and bias."""
+        *inputs, scores = self._forward(batch, dropout)
+        slope = ONE_LABEL.probabilities(np.asfortranarray(scores))
+        slope[np.arange(len(slope)), np.concatenate([one.labels for one in batch])] -= 1
+        slopes = [slope * weights[:, None]]
+        for place in (4, 3):
+            slopes.append(slopes[-1] @ self._own[place].matrix.T * (inputs[place] > 0))
+        by_pixel = slopes[-1] @ self._own.first.matrix[:CODE_WIDTH].T
+        parts = np.split(by_pixel, np.cumsum([len(one.labels) for one in batch[:-1]]))
+        by_cell = np.concatenate([one.places.T @ p for one, p in zip(batch, parts, strict=True)])
+        slopes.append(by_cell.reshape(-1, CELLS**2 * CODE_WIDTH))
+        own, around = np.hsplit(slopes[-1] @ self._own.codes.matrix.T, 2)
+        spread = [
+            _neighbours(*one.encoded.tokens.shape[:2], backwards=True) @ part
+            for one, part in zip(batch, _by_window(around, batch), strict=True)
+        ]
+        slopes.append((own + np.concatenate(spread)) * (inputs[1][:, :PATCH_UNITS] > 0))
+        found = []
+        for given, slope in zip(inputs, reversed(slopes), strict=True):
+            found += [given.T @ slope, np.ones(len(slope), np.float32) @ slope]
+        found[0] *= self._gain
+        return found
+
+    def step(self, batch: Sequence[Sample], weights: np.ndarray, rate: float) -> None:
+        self._steps += 1
+        rate *= (1 - 0.99**self._steps) ** 0.5 / (1 - 0.9**self._steps)
+        for place, gradient in enumerate(self.gradients(batch, weights, DROPOUT)):
+            values, (mean, square) = self._values[place], self._moments[place]
+            mean += 0.1 * (gradient - mean)
+            square += 0.01 * (gradient**2 - square)
+            values *= 1 - rate * DECAY
+            values -= (rate if place else rate * TOKEN_RATE) * mean / (np.sqrt(square) + 1e-8)
+
+
+def _flat(sample: Sample) -> np.ndarray:
+    return sample.encoded.tokens.reshape(-1, sample.encoded.tokens.shape[2])
+
+
+def _by_window(by_patch: np.ndarray, batch: Sequence[Sample]) -> list[np.ndarray]:
+    return np.split(by_patch, np.cumsum([len(_flat(one)) for one in batch[:-1]]))
+
+
+@cache
+def _neighbours(rows: int, columns: int, *, backwards: bool = False) -> sparse.csr_array:
+    """The matrix that averages each patch with those around it."""
+    bands = [abs(np.arange(n) - np.arange(n)[:, None]) <= 1 for n in (rows, columns)]
+    means = np.kron(*(band / band.sum(axis=1, keepdims=True) for band in bands))
+    return sparse.csr_array(means.T if backwards else means, dtype=np.float32)

@@ -1,0 +1,82 @@
+"""The learnt part of a pixel model, as ONNX.
+
+Each patch's tokens, with its neighbours', give a short code for each of its cells. The codes are
+enlarged, and go with each pixel's colour and surroundings into a small perceptron.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sortal.core.model.graph import Graph
+
+CELLS = 2
+"""Along a patch's side."""
+COLOUR_WIDTH = 9
+
+
+class Layer(NamedTuple):
+    matrix: np.ndarray
+    """(inputs, outputs)."""
+    bias: np.ndarray
+
+
+class Layers(NamedTuple):
+    patch: Layer
+    codes: Layer
+    first: Layer
+    second: Layer
+    scores: Layer
+
+
+def add_colours(graph: Graph, picture: str) -> str:
+    """(COLOUR_WIDTH, pixels): red, green and blue, as they are and blurred twice."""
+    planes = graph("Unsqueeze", graph("Transpose", picture, perm=[2, 0, 1]), [0])
+    stack = [graph("Sub", graph.cast(planes, np.float32), 128.0)]
+    for spacing in (1, 3):
+        edge = graph("Pad", stack[-1], [0, 0, spacing, spacing] * 2, mode="edge")
+        box = np.full((3, 1, 3, 3), 1 / 9)
+        stack.append(graph("Conv", edge, box, group=3, dilations=[spacing] * 2))
+    return graph("Reshape", graph("Concat", *stack, axis=1), [COLOUR_WIDTH, -1])
+
+
+def colours_graph() -> bytes:
+    graph = Graph()
+    picture = graph.input("picture", np.uint8, ["height", "width", 3])
+    return graph.finish({add_colours(graph, picture): [COLOUR_WIDTH, "pixels"]})
+
+
+def add_head(graph: Graph, layers: Layers, picture: str, tokens: str) -> str:
+    """The scores (1, classes, height, width)."""
+    sides = graph("Shape", picture, end=2)
+    codes = _enlarged(graph, _codes(graph, layers, tokens), sides)
+    values = graph("Concat", codes, add_colours(graph, picture), axis=0)
+    # With pixels along the last axis, each layer is one long product.
+    for layer in (layers.first, layers.second):
+        values = graph("Relu", graph("Gemm", layer.matrix.T, values, layer.bias[:, None]))
+    scores = graph("Gemm", layers.scores.matrix.T, values, layers.scores.bias[:, None])
+    return graph("Reshape", scores, graph("Concat", [1, -1], sides, axis=0))
+
+
+def _codes(graph: Graph, layers: Layers, tokens: str) -> str:
+    """(1, code width, rows of cells, columns of cells)."""
+    summed = graph("MatMul", graph.cast(tokens, np.float32), layers.patch.matrix)
+    hidden = graph("Relu", graph("Add", summed, layers.patch.bias))
+    planes = graph("Unsqueeze", graph("Transpose", hidden, perm=[2, 0, 1]), [0])
+    around = graph("AveragePool", planes, kernel_shape=[3, 3], pads=[1] * 4)
+    both = graph("Concat", planes, around, axis=1)
+    codes = graph("Conv", both, layers.codes.matrix.T[:, :, None, None], layers.codes.bias)
+    return graph("DepthToSpace", codes, blocksize=CELLS)
+
+
+def _enlarged(graph: Graph, codes: str, sides: str) -> str:
+    """Bilinearly, to (code width, pixels). Two products are several times faster than Resize."""
+
+    def interpolation(axis: int) -> str:
+        cells = graph("Shape", codes, start=2 + axis, end=3 + axis)
+        unit = graph("EyeLike", graph("ConstantOfShape", graph("Concat", cells, cells, axis=0)))
+        shape = graph("Concat", cells, graph("Gather", sides, [axis]), axis=0)
+        return graph("Resize", unit, "", "", shape, mode="linear")
+
+    wide = graph("MatMul", graph("Squeeze", codes, [0]), interpolation(1))
+    return graph("Reshape", graph("MatMul", graph("Transpose", interpolation(0)), wide), [0, -1])
