@@ -10,6 +10,13 @@ from sortal.core.scoring.splits import renumber
 LEVEL = 0.05
 
 
+class Noise(NamedTuple):
+    """One kind of chance, as a t-test sees it."""
+
+    standard_error: float
+    freedom: int
+
+
 class Difference(NamedTuple):
     """In accuracy: the first method's less the second's."""
 
@@ -17,6 +24,11 @@ class Difference(NamedTuple):
     low: float
     high: float
     p: float
+    noises: tuple[Noise, ...] = ()
+    """What the interval and `p` were worked out from."""
+
+    def to_json(self) -> dict[str, float]:
+        return {"value": self.value, "low": self.low, "high": self.high, "p": self.p}
 
 
 def paired_difference(
@@ -45,19 +57,32 @@ def paired_difference(
     by_fit = np.array([np.bincount(folds, row) / np.bincount(folds) for row in gaps]).ravel()
     if stochastic and len(by_fit) == 1:  # Unmeasured, training's luck is taken to be as large.
         variance *= 2
-    tests = [(variance, max(group_count - 1, 1))]
+    noises = [Noise(float(variance**0.5), int(max(group_count - 1, 1)))]
     if len(by_fit) > 1:
-        tests.append((by_fit.var(ddof=1) / len(by_fit) + 1e-18, len(by_fit) - 1))
-    p = max(2 * stdtr(freedom, -abs(value) / spread**0.5) for spread, freedom in tests)
-    reach = max(spread**0.5 * stdtrit(freedom, 1 - LEVEL / 2) for spread, freedom in tests)
-    return Difference(float(value), max(value - reach, -1), min(value + reach, 1), float(p))
+        error = (by_fit.var(ddof=1) / len(by_fit) + 1e-18) ** 0.5
+        noises.append(Noise(float(error), len(by_fit) - 1))
+    p = max(2 * stdtr(freedom, -abs(value) / error) for error, freedom in noises)
+    return _widened(Difference(float(value), value, value, float(p), tuple(noises)), LEVEL)
+
+
+def _widened(difference: Difference, level: float) -> Difference:
+    """With an interval that leaves out zero exactly when the uncorrected p is below `level`."""
+    reaches = (error * stdtrit(freedom, 1 - level / 2) for error, freedom in difference.noises)
+    value, reach = difference.value, float(max(reaches, default=0))
+    low, high = min(difference.low, value - reach), max(difference.high, value + reach)
+    return difference._replace(low=float(max(low, -1)), high=float(min(high, 1)))
 
 
 def holm_correction(differences: list[Difference]) -> list[Difference]:
-    """Holm's correction of the p-values."""
-    order = np.argsort([one.p for one in differences], kind="stable")
-    scaled = [(len(order) - rank) * differences[index].p for rank, index in enumerate(order)]
-    corrected = dict(
-        zip(order.tolist(), np.maximum.accumulate(scaled).clip(max=1).tolist(), strict=True)
-    )
-    return [one._replace(p=corrected[index]) for index, one in enumerate(differences)]
+    """Holm's correction of the p-values, and intervals that agree with it.
+
+    An interval's level is divided by the factor that multiplied its p, so it leaves out zero
+    exactly when the corrected p is below `LEVEL`.
+    """
+    corrected, highest = list(differences), 0.0
+    for rank, index in enumerate(np.argsort([one.p for one in differences], kind="stable")):
+        one, remaining = differences[index], len(differences) - rank
+        highest = max(highest, remaining * one.p)
+        factor = highest / one.p if one.p else remaining
+        corrected[index] = _widened(one, LEVEL / factor)._replace(p=min(highest, 1.0))
+    return corrected
