@@ -24,6 +24,7 @@ PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 DEPTH_RATIOS = (1.0, 2.0, 4.0, 16.0)
 """How much more each block weighs than the one before it: textures like 1, objects more."""
 
+_ROWS_FOR_SPREAD = 10
 _SEARCH_ROWS = 1500
 _MOST_DUAL_ROWS = 4000
 _DUAL_FOLDS, _PRIMAL_FOLDS = 10, 4
@@ -55,7 +56,7 @@ def fit_head(
 ) -> LinearHead:
     """Fit on the task's rows of `table`, whose columns come in `blocks` of growing depth."""
     blocks = blocks or [table.shape[1]]
-    design = _standardised(table, subset.rows)
+    design = _standardised(table, subset.rows, blocks)
     sample = subset.take(_search_sample(subset.targets, subset.seed))
     if len(sample.rows) < len(subset.rows):
         sample = replace(sample, targets=sample.targets[:, sample.targets.any(axis=0)])
@@ -133,7 +134,7 @@ def _search_sample(targets: np.ndarray, seed: int) -> np.ndarray:
     return np.sort(pool[sample_rows(len(pool), _SEARCH_ROWS, seed)])
 
 
-def _standardised(table: np.ndarray, rows: np.ndarray) -> Design:
+def _standardised(table: np.ndarray, rows: np.ndarray, blocks: Sequence[int]) -> Design:
     origin = table[rows[0]].astype(np.float32)  # Keeps the squares small, and so precise.
     total, squares = np.zeros((2, table.shape[1]))
     for start in range(0, len(rows), CHUNK):
@@ -141,7 +142,11 @@ def _standardised(table: np.ndarray, rows: np.ndarray) -> Design:
         total += piece.sum(axis=0)
         squares += np.einsum("ij,ij->j", piece, piece)
     shift = total / len(rows)
-    deviation = np.sqrt(np.maximum(squares / len(rows) - shift**2, 0))
+    variance = np.maximum(squares / len(rows) - shift**2, 0)
+    # Over a handful of rows, a feature's own spread is mostly chance, and its block's says more.
+    usual = np.repeat([one.mean() for one in np.split(variance, np.cumsum(blocks)[:-1])], blocks)
+    trust = min(len(rows) / _ROWS_FOR_SPREAD, 1)
+    deviation = np.sqrt(trust * variance + (1 - trust) * usual)
     # A feature that hardly varies in training must not be blown up when it does in use.
     scale = 1 / np.maximum(deviation, 1e-3 * deviation.mean() + 1e-6)
     return Design(table, rows, (origin + shift).astype(np.float32), scale.astype(np.float32))

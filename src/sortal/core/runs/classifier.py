@@ -79,6 +79,7 @@ def fit_classifier(
     telling |= telling.mean() < 0.5
     scores, truth = fit.held_out_scores[telling], subset.targets[fit.held_out[telling]]
     calibration = calibrate(scores, truth, subset.target_type)
+    calibration = calibration.fair_to_rare_classes(subset.targets.sum(axis=0))
     probabilities = calibration.probabilities(scores)
 
     thresholds = {} if subset.target_type.exclusive else dict.fromkeys(range(len(classes)), 0.5)

@@ -1,6 +1,6 @@
 """From a classifier's raw scores to probabilities that mean what they say."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -11,6 +11,8 @@ from sortal.core.scoring.targets import TargetType
 _MOST_CELLS = 3_000_000
 _OFFSET_PRIOR = 2.0
 """In examples: a class needs a few before its offset moves."""
+_SHARE_PRIOR = 10.0
+"""In examples: each class's share is reckoned as if it had this many more."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,17 @@ class Calibration:
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
         logits = (self.scale * scores + self.offsets).astype(np.float32)
         return self.target_type.probabilities(logits)
+
+    def fair_to_rare_classes(self, counts: np.ndarray) -> "Calibration":
+        """Raise the odds of classes that training has few examples of; even classes stay put.
+
+        A few held-out scores do not show how widely a class varies, so the fitted border lies too
+        close to them: many of its new examples are missed, and hardly a false alarm is spared.
+        """
+        if not self.target_type.exclusive:
+            return self
+        lift = np.log1p(_SHARE_PRIOR / np.maximum(counts, 1)) * (counts > 0)
+        return replace(self, offsets=self.offsets + lift)
 
 
 def calibrate(scores: np.ndarray, targets: np.ndarray, target_type: TargetType) -> Calibration:
