@@ -11,7 +11,7 @@ from sortal.core.features.feature_set import unit_rows
 from sortal.core.methods.head import fit_head
 from sortal.core.methods.ridge import Design, Primal, solve_dual
 from sortal.core.scoring.calibration import calibrate
-from sortal.core.scoring.curves import confidence_to_accept, lower_quantile, threshold_curves
+from sortal.core.scoring.curves import lower_quantile, threshold_curves
 from sortal.core.scoring.metrics import measure, share_of
 from sortal.core.scoring.splits import Subset, grouped_folds, join_groups
 from sortal.core.scoring.targets import ONE_LABEL
@@ -88,9 +88,6 @@ def test_calibration_recovers_the_true_temperature():
 def test_cuts_need_enough_evidence():
     assert lower_quantile(np.arange(10.0), 0.02) is None
     assert lower_quantile(np.arange(99.0), 0.02) == 1
-    confidence = np.linspace(1, 0.5, 1000)
-    assert confidence_to_accept(confidence, confidence > 0.7) == pytest.approx(0.98, abs=0.002)
-    assert confidence_to_accept(confidence, np.zeros(1000, bool)) is None
 
 
 def test_both_ridge_solvers_match_refitting_without_each_fold():

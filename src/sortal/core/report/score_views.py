@@ -7,6 +7,7 @@ import numpy as np
 
 from sortal.core.report.charts import Axis, Chart, Series, colour
 from sortal.core.runs.records import RunRecord, Scored
+from sortal.core.scoring.advice import LITTLE_GAIN, MoreLabels, Unchecked, judge_cut
 from sortal.core.scoring.curves import (
     confusion_matrix,
     confusions,
@@ -14,7 +15,8 @@ from sortal.core.scoring.curves import (
     reliability,
     threshold_curves,
 )
-from sortal.core.scoring.intervals import Estimate, wilson
+from sortal.core.scoring.intervals import Estimate
+from sortal.core.scoring.metrics import share_of
 
 MOST_CLASSES_LISTED = 60
 MOST_CLASSES_IN_MATRIX = 30
@@ -31,6 +33,14 @@ FIGURES = {
     "macro_f1": ("F1", "The harmonic mean of precision and recall."),
     "weighted_f1": ("Weighted F1", "F1 with each class weighted by its size."),
     "roc_auc": ("ROC AUC", "How often a class's example outranks another; 50% is chance."),
+}
+_MORE_LABELS = {
+    MoreLabels.WOULD_HELP: "It is still rising, so more labels would probably help.",
+    MoreLabels.WOULD_HELP_LITTLE: (
+        "More labels of the same kind would probably help little: expect under "
+        f"{100 * LITTLE_GAIN:.0f} points from four times as many."
+    ),
+    MoreLabels.TOO_FEW_TO_TELL: "The scored examples are too few to tell whether more would help.",
 }
 DIAGONAL = Series([0, 1], [0, 1], colour="#999", style="guide")
 
@@ -99,12 +109,13 @@ def threshold_charts(scored: Scored) -> list[Chart]:
 
 def reliability_chart(scored: Scored) -> Chart:
     bins = reliability(scored.answers.confidence, scored.right)
-    band = wilson(bins.accuracy, bins.count)
+    each = [scored.accuracy(bins.bin_of_row == place) for place in range(len(bins.count))]
+    _, low, high = np.transpose(each)
     return Chart(
         "Reliability",
         share_axis("Stated confidence"),
         share_axis("Answers that were right"),
-        [DIAGONAL, Series(bins.confidence, bins.accuracy, style="marked", band=band)],
+        [DIAGONAL, Series(bins.confidence, bins.accuracy, style="marked", band=(low, high))],
         "On the diagonal, confidence means what it says. The band is wide where answers are few. "
         f"The mean gap (calibration error) is {100 * bins.error:.1f} points.",
     )
@@ -118,28 +129,51 @@ def coverage_rows(scored: Scored) -> list[tuple[float, Any]]:
     return [(cut, found) for cut, found in rows if found]
 
 
-def learning_chart(curve: list[tuple[int, Estimate]]) -> Chart:
+def unchecked_advice(scored: Scored, cut: float | None) -> tuple[str, str]:
+    """The advice in a sentence, and its grounds."""
+    if cut is None or scored.unchecked is None:
+        return (
+            "No confidence is shown to give 99% accuracy.",
+            "That takes some hundreds of independent, confident answers with hardly a mistake. "
+            "The table has what each cut gave here.",
+        )
+    share, accuracy = scored.unchecked
+    stated = f"{100 * cut:.6g}%"
+    grounds = f"Here it let {share:.1%} go unchecked, of which {accuracy} were right."
+    if judge_cut(scored.unchecked) is Unchecked.REFUTED:
+        return (
+            "The model's cut falls short of 99% accuracy on this data.",
+            f"It accepts answers from a confidence of {stated}. {grounds}",
+        )
+    if scored.leading_figure != "accuracy":
+        grounds += " That is over all answers: a rare class may fare much worse."
+    return (
+        f"For 99% accuracy, accept answers from a confidence of {stated} and check the rest.",
+        f"That cut comes from the training data, and holds for inputs like it. {grounds}",
+    )
+
+
+def unfamiliar_share(scored: Scored) -> Estimate:
+    return share_of(~scored.answers.familiar, scored.groups)
+
+
+def learning_chart(curve: list[tuple[int, Estimate]], verdict: MoreLabels) -> Chart:
     sizes = [size for size, _ in curve]
     values, low, high = np.array([estimate for _, estimate in curve]).T
     gain = values[-1] - values[-2]
     step = f"From {sizes[-2]:,} to {sizes[-1]:,} examples, accuracy moved {100 * gain:+.1f} points"
-    if values[-1] >= 0.99:
-        verdict = "There is little left to gain."
-    elif gain > max(0.005, 0.15 * (1 - values[-1])):
-        verdict = "More labels would probably help."
-    else:
-        verdict = "More labels of the same kind would probably help little."
     return Chart(
         "Would more labels help?",
         Axis("Training examples", log=True),
         Axis("Accuracy", percent=True),
         [Series(sizes, values, style="marked", band=(low, high))],
-        f"{step}. {verdict}",
+        f"{step}. {_MORE_LABELS[verdict]}",
     )
 
 
 def training_charts(record: RunRecord) -> list[Chart]:
-    charts = [learning_chart(record.learning_curve)] if record.learning_curve else []
+    verdict = record.more_labels
+    charts = [learning_chart(record.learning_curve, verdict)] if verdict else []
     if not record.history:
         return charts
     epochs, kept = np.arange(1, len(record.history) + 1), record.choices["epoch"]
@@ -148,7 +182,7 @@ def training_charts(record: RunRecord) -> list[Chart]:
     captions = {
         "loss": f"The model is that of epoch {kept}. Validation data is not the scored data.",
         "accuracy": f"At epoch {kept}, the train/validation gap is {100 * gap:+.1f} points"
-        + (", a sign of overfitting." if gap > _OVERFITTING_GAP else "."),
+        + (", which may be overfitting." if gap > _OVERFITTING_GAP else "."),
     }
     for figure, caption in captions.items():
         curves = [

@@ -1,16 +1,21 @@
 """A run in a few lines that need no training to read."""
 
+import math
+import shlex
 from collections.abc import Iterator
 
 import numpy as np
 
 from sortal.core.audit.findings import ADVICE
 from sortal.core.errors import count
+from sortal.core.model.card import Card
 from sortal.core.runs.records import RunRecord, Scored
 from sortal.core.scoring.pixels import PIXEL_METRICS
 
 _NOTABLE_CHANGE = 0.01
 _MOST_LISTED = 8
+_FEW_EXAMPLES = 3.5
+"""A class, for the models that are scored. Five examples in five folds give them four."""
 
 
 def score_lines(record: RunRecord) -> list[str]:
@@ -19,14 +24,7 @@ def score_lines(record: RunRecord) -> list[str]:
     if scored is None:
         return _without_clean_rows(record)
     overall = scored.metrics.overall
-    balanced = overall["balanced_accuracy"].value
-    lines = [*_headline(record, scored)]
-    lines.append(
-        f"Always answering the commonest class would score {scored.metrics.majority_baseline:.1%}. "
-        f"Balanced accuracy, where classes count alike, is {balanced:.1%}."
-    )
-    if overall["accuracy"].low <= scored.metrics.majority_baseline:
-        lines[-1] += " This score does not show that the model beats that answer."
+    lines = [*_headline(record, scored), _against_guessing(scored)]
     if not scored.target_type.exclusive:
         lines.append(
             "An answer counts as right only if all its labels are. "
@@ -34,13 +32,7 @@ def score_lines(record: RunRecord) -> list[str]:
         )
     lines += _weakest_class(scored)
     if record.card and scored.target_type.exclusive:
-        for name, cut in record.card.thresholds.items():
-            each, index = scored.metrics.per_class, scored.classes.index(name)
-            lines.append(
-                f"{name} is answered from a probability of {cut:.3g}: that found "
-                f"{each['recall'][index].value:.1%} of them, with false alarms on "
-                f"{each['false_positive_rate'][index].value:.1%} of the rest."
-            )
+        lines += _screening(record, record.card, scored) or _rare_class(record, scored)
     if record.pixels:
         shown = ", ".join(
             f"{PIXEL_METRICS[name]} {one.value:.3f}" for name, one in record.pixels.items()
@@ -69,18 +61,84 @@ def _without_clean_rows(record: RunRecord) -> list[str]:
 
 def _headline(record: RunRecord, scored: Scored) -> Iterator[str]:
     accuracy = scored.metrics.overall["accuracy"]
-    yield f"Accuracy {accuracy}"
+    name = scored.leading_figure
+    of = "" if name == "accuracy" else " plain accuracy"
+    yield f"{name.replace('_', ' ').capitalize()} {scored.metrics.overall[name]}"
     yield f"Measured {'by' if record.cross_validated else 'on'} {record.protocol}."
+    if scored.refit and scored.refit.per_class < _FEW_EXAMPLES:
+        yield (
+            "A class has too few independent examples for more than a rough score. The final model "
+            "learns from more of them than the scored ones did, and the interval allows for that."
+        )
     if given := scored.as_given:
         size = count(
             len(given.rows) - len(scored.rows), f"leaked {record.feature_set.dataset.kind}"
         )
-        yield f"With the {size}, the split as given would claim {given.right.mean():.1%}."
+        yield f"With the {size}, the split as given would claim {given.right.mean():.1%}{of}."
     if record.random_split and record.random_split.value - accuracy.value >= _NOTABLE_CHANGE:
-        yield (
-            f"A random split would have claimed {record.random_split.value:.1%}, "
-            "by scoring what the model had all but seen."
+        claimed = f"A random split would have claimed {record.random_split.value:.1%}{of}"
+        if record.random_split.value > accuracy.high:
+            yield f"{claimed}, by scoring what the model had all but seen."
+        else:
+            yield f"{claimed}; that is leaky, though chance may explain the gap."
+
+
+def _against_guessing(scored: Scored) -> str:
+    overall, baseline = scored.metrics.overall, scored.metrics.majority_baseline
+    accuracy, balanced = overall["accuracy"], overall["balanced_accuracy"]
+    if scored.leading_figure == "accuracy":
+        beats = accuracy.low > baseline
+        line = (
+            f"Always answering the commonest class would score {baseline:.1%}. "
+            f"Balanced accuracy, where classes count alike, is {balanced.value:.1%}."
         )
+    else:
+        beats = balanced.low > scored.chance
+        line = (
+            f"The classes are uneven, so that figure counts them alike. Plain accuracy is "
+            f"{accuracy.value:.1%}. Always answering the commonest class would score "
+            f"{baseline:.1%} on that, and {scored.chance:.1%} balanced."
+        )
+    return line if beats else f"{line} This score does not show that the model beats that answer."
+
+
+def _screening(record: RunRecord, card: Card, scored: Scored) -> list[str]:
+    lines, each = [], scored.metrics.per_class
+    # Each fold sets a threshold of its own.
+    which = "thresholds chosen that way" if record.cross_validated else "that"
+    for name, cut in card.thresholds.items():
+        index = scored.classes.index(name)
+        lines.append(
+            f"{name} is answered from a probability of {cut:.3g}: {which} found "
+            f"{each['recall'][index]} of them, with false alarms on "
+            f"{each['false_positive_rate'][index].value:.1%} of the rest."
+        )
+        if screening := record.provenance.get("screening"):
+            wanted = screening["recall"]
+            learnt = round(card.training["class_shares"][name] * card.training["examples"])
+            if wanted > learnt / (learnt + 1):
+                enough = f"{math.ceil(wanted / (1 - wanted) - 1e-9):,}" if wanted < 1 else "more"
+                lines.append(
+                    f"Training has too few of them to aim at {100 * wanted:g}%: "
+                    f"it has {learnt:,}, and that takes {enough}."
+                )
+    return lines
+
+
+def _rare_class(record: RunRecord, scored: Scored) -> list[str]:
+    if (name := record.rare_class) is None:
+        return []
+    recall = scored.metrics.per_class["recall"][scored.classes.index(name)]
+    line = f"{name} is rare, and the share of it that is found is {recall}."
+    if len(scored.classes) > 2:
+        return [
+            f"{line} Add examples of it; or, if it is what you are after, label the rest as one "
+            "class and train with --positive."
+        ]
+    return [
+        f"{line} Add examples of it; or, to miss fewer at the cost of false alarms, train with "
+        f"--positive {shlex.quote(name)}."
+    ]
 
 
 def _weakest_class(scored: Scored) -> Iterator[str]:
@@ -106,5 +164,7 @@ def audit_lines(record: RunRecord) -> list[str]:
     lines = [f"Audit: {counts}." if found else "Audit: nothing found."]
     lines += [f"Shortcut: {one.detail}" for one in found.get("shortcut", [])]
     lines += [f"Look-alikes: {one.detail}" for one in found.get("look_alikes", [])[:1]]
+    split_up = [one for one in found.get("overlap", []) if "blocks of time" in one.detail]
+    lines += [f"Overlap: {one.detail}" for one in split_up[:1]]
     lines += [f"Leak: {one.detail}." for one in found.get("group_across_splits", [])[:2]]
     return lines

@@ -14,8 +14,9 @@ from sortal.core.features.familiarity import (
 )
 from sortal.core.methods.base import Fit, Learner
 from sortal.core.model.card import METADATA_KEY, Card
+from sortal.core.scoring.advice import confidence_to_accept
 from sortal.core.scoring.calibration import Calibration, calibrate
-from sortal.core.scoring.curves import confidence_to_accept, lower_quantile
+from sortal.core.scoring.curves import lower_quantile
 from sortal.core.scoring.splits import Subset
 from sortal.core.scoring.targets import TargetType
 
@@ -90,7 +91,8 @@ def fit_classifier(
         thresholds = {index: float(found.min(initial=0.5)) if cut is None else cut}
 
     chosen, confidence = subset.target_type.decide(probabilities, thresholds)
-    accept_from = confidence_to_accept(confidence, (chosen == truth).all(axis=1))
+    right, groups = (chosen == truth).all(axis=1), subset.groups[fit.held_out[telling]]
+    accept_from = confidence_to_accept(confidence, right, groups)
     sample = subset.take(familiarity_sample(np.arange(len(subset.rows))))
     familiarity = fit_familiarity(fit.embeddings(sample.rows), sample.groups)
     usual = float(confidence.mean())

@@ -21,11 +21,11 @@ from sortal.core.errors import SortalError, count
 from sortal.core.features.feature_set import FeatureSet
 from sortal.core.methods.base import Fit, Learner, Method, Workspace
 from sortal.core.methods.registry import choose_method
-from sortal.core.runs.classifier import Screening, fit_classifier, model_file
+from sortal.core.runs.classifier import Screening, model_file
 from sortal.core.runs.learnt import Learnt, narrowed
 from sortal.core.runs.notes import class_notes, unseen_answers
 from sortal.core.runs.plan import Plan, make_plan, random_twin
-from sortal.core.runs.protocol import learning_curve, score_plan
+from sortal.core.runs.protocol import learning_curve, score_and_ship, score_plan
 from sortal.core.runs.records import RunRecord, Scored
 from sortal.core.scoring.calibration import calibrate
 from sortal.core.scoring.splits import Subset
@@ -70,10 +70,7 @@ def train_learner(
             if settled
             else make_plan(feature_set.dataset, audit, options, costly=learner.costly)
         )
-        outcome = score_plan(learner, plan.with_leaks, screening)
-        scored, shipped = outcome.scored.clean(plan.clean_rows), outcome.last
-        if plan.refits:
-            shipped = fit_classifier(learner, plan.subset, plan.classes, screening)
+        scored, shipped = score_and_ship(learner, plan, screening)
         twin = random_twin(feature_set.dataset, audit, options, plan)
         random_split = score_plan(learner, twin, screening).scored.accuracy() if twin else None
         has_curve = len(scored.rows) and not learner.costly

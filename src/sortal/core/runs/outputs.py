@@ -9,6 +9,7 @@ import numpy as np
 
 from sortal.core.audit import findings
 from sortal.core.runs.records import RunRecord, Scored
+from sortal.core.scoring.advice import judge_cut
 
 PREDICTION_COLUMNS = ("path", "truth", "label", "confidence", "group", "fold")
 _MOST_PROBABILITY_COLUMNS = 100
@@ -36,6 +37,14 @@ def metrics_json(record: RunRecord) -> dict[str, Any]:
         **{name: estimate.to_json() for name, estimate in record.pixels.items()},
         "thresholds": card.thresholds,
     }
+    if record.scored is not None:
+        metrics["advice"] = {
+            "leading_figure": record.scored.leading_figure,
+            "unchecked": judge_cut(record.scored.unchecked).value,
+            "accept_from": card.accept_from,
+            "more_labels": record.more_labels and record.more_labels.value,
+            "rare_class": record.rare_class,
+        }
     if record.as_given is not None:
         metrics["leaked"] = len(record.as_given.rows) - len(answered.rows)
         metrics["as_given"] = _figures(record.as_given)

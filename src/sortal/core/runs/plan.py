@@ -9,7 +9,7 @@ from sortal.core.audit.checks import Audit
 from sortal.core.data.dataset import Dataset
 from sortal.core.data.options import DataOptions
 from sortal.core.errors import SortalError, count, some
-from sortal.core.scoring.splits import Subset
+from sortal.core.scoring.splits import Subset, groups_per_class
 
 
 class Fold(NamedTuple):
@@ -59,7 +59,10 @@ def make_plan(dataset: Dataset, audit: Audit, options: DataOptions, *, costly: b
     if not subset.learnable().any():
         raise SortalError(_why_no_split(dataset, audit, is_random))
 
-    numbers = subset.folds(options.folds)
+    # With more folds than any class has groups, each row would be scored by a model that is short
+    # of just its class, and that can make a good model score 0%.
+    most = options.folds if costly else int(groups_per_class(subset.targets, groups).max())
+    numbers = subset.folds(min(options.folds, most))
     borders = audit.borders & (not is_random)
     folds = [_fold(str(n + 1), subset, numbers == n, borders) for n in range(numbers.max() + 1)]
     folds = [fold for fold in folds if len(fold.scored)]

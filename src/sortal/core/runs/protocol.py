@@ -1,7 +1,7 @@
 """Fitting and scoring by a plan."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,9 +9,11 @@ from sortal.core.methods.base import Learner
 from sortal.core.runs.classifier import Answers, Classifier, Screening, fit_classifier
 from sortal.core.runs.plan import Plan
 from sortal.core.runs.records import Scored
+from sortal.core.scoring.advice import Unchecked, judge_cut
 from sortal.core.scoring.intervals import Estimate
 from sortal.core.scoring.metrics import share_of
-from sortal.core.scoring.splits import Subset, sample_rows
+from sortal.core.scoring.refit import Refit
+from sortal.core.scoring.splits import Subset, groups_per_class, sample_rows
 from sortal.core.workers import progress
 
 _CURVE_ROWS = 1000
@@ -33,6 +35,30 @@ def score_plan(learner: Learner, plan: Plan, screening: Screening | None = None)
         classifier = fit_classifier(learner, train, plan.classes, screening, ships=not plan.refits)
         answers.append(classifier.answers(fold.scored))
     return PlanResult(join_answers(plan, answers), classifier)
+
+
+def score_and_ship(
+    learner: Learner, plan: Plan, screening: Screening | None = None
+) -> tuple[Scored, Classifier]:
+    """The clean rows' answers, and the classifier that they speak for."""
+    outcome = score_plan(learner, plan.with_leaks, screening)
+    scored, shipped = outcome.scored, outcome.last
+    if plan.refits:
+        scored = replace(scored, refit=_refit(plan))
+        shipped = fit_classifier(learner, plan.subset, plan.classes, screening)
+    scored = scored.clean(plan.clean_rows)
+    # The model file must carry no promise that the score does not bear out.
+    if judge_cut(scored.accepting_from(shipped.accept_from).unchecked) is not Unchecked.PROMISED:
+        shipped = replace(shipped, accept_from=None)
+    return scored.accepting_from(shipped.accept_from), shipped
+
+
+def _refit(plan: Plan) -> Refit:
+    subset = plan.subset
+    sizes = [(len(fold.train), len(fold.scored)) for fold in plan.with_leaks.folds]
+    learnt, weights = np.transpose(sizes)
+    share = float(np.average(learnt, weights=weights)) / len(subset.rows)
+    return Refit(share, share * float(np.median(groups_per_class(subset.targets, subset.groups))))
 
 
 def join_answers(plan: Plan, answers: list[Answers]) -> Scored:

@@ -14,9 +14,16 @@ from sortal.core.features.feature_set import FeatureSet
 from sortal.core.model.card import Card
 from sortal.core.runs.classifier import Answers
 from sortal.core.runs.learnt import Learnt
+from sortal.core.scoring.advice import (
+    MoreLabels,
+    accuracy_hides_rare_classes,
+    judge_more_labels,
+    neglected_class,
+)
 from sortal.core.scoring.curves import Coverage, coverage, reliability
 from sortal.core.scoring.intervals import Estimate
 from sortal.core.scoring.metrics import Metrics, measure, share_of
+from sortal.core.scoring.refit import Refit
 from sortal.core.scoring.targets import TargetType
 
 
@@ -33,6 +40,8 @@ class Scored:
     answers: Answers
     as_given: "Scored | None" = None
     """With the leaked rows too, if there are any."""
+    refit: Refit | None = None
+    """Set where the figures speak for a model that learns from more than the answering ones."""
 
     @cached_property
     def right(self) -> np.ndarray:
@@ -41,11 +50,22 @@ class Scored:
     @cached_property
     def metrics(self) -> Metrics:
         chosen, probabilities = self.answers.chosen, self.answers.probabilities
-        return measure(self.truth, chosen, probabilities, self.groups, self.target_type)
+        metrics = measure(self.truth, chosen, probabilities, self.groups, self.target_type)
+        return self.refit.widen(metrics, self.chance) if self.refit else metrics
+
+    @property
+    def chance(self) -> float:
+        """The balanced accuracy of guessing."""
+        return 1 / int(self.truth.any(axis=0).sum()) if self.target_type.exclusive else 0.5
 
     @property
     def calibration_error(self) -> float:
         return reliability(self.answers.confidence, self.right).error
+
+    @property
+    def leading_figure(self) -> str:
+        hides = self.target_type.exclusive and accuracy_hides_rare_classes(self.metrics)
+        return "balanced_accuracy" if hides else "accuracy"
 
     @cached_property
     def unchecked(self) -> Coverage | None:
@@ -57,6 +77,12 @@ class Scored:
     def take(self, kept: np.ndarray) -> "Scored":
         arrays = {name: getattr(self, name)[kept] for name in ("rows", "folds", "truth", "groups")}
         return replace(self, **arrays, answers=Answers(*(column[kept] for column in self.answers)))
+
+    def accepting_from(self, cut: float | None) -> "Scored":
+        """With those answers accepted that this one cut lets through."""
+        answers = self.answers._replace(accepted=self.answers.confidence >= (cut or 2))
+        as_given = self.as_given and self.as_given.accepting_from(cut)
+        return replace(self, answers=answers, as_given=as_given)
 
     def clean(self, rows: np.ndarray) -> "Scored":
         """Those of these rows alone. Any others stay in `as_given`."""
@@ -123,6 +149,21 @@ class RunRecord:
     @property
     def as_given(self) -> Scored | None:
         return self.answered and self.answered.as_given
+
+    @property
+    def more_labels(self) -> MoreLabels | None:
+        if self.scored is None or not self.learning_curve:
+            return None
+        return judge_more_labels(self.learning_curve, self.scored.metrics)
+
+    @property
+    def rare_class(self) -> str | None:
+        """The rare class that most needs attention, if any does."""
+        if self.scored is None or self.card is None:
+            return None
+        shares = [self.card.training["class_shares"][name] for name in self.scored.classes]
+        index = neglected_class(self.scored.metrics, np.array(shares))
+        return None if index is None else self.scored.classes[index]
 
     @cached_property
     def accuracy_by(self) -> dict[str, Estimate]:

@@ -7,8 +7,6 @@ import numpy as np
 from sortal.core.scoring.intervals import Estimate
 from sortal.core.scoring.metrics import share_of
 
-ACCEPTED_ACCURACY = 0.99
-
 
 class Curves(NamedTuple):
     false_positive_rate: np.ndarray
@@ -41,6 +39,7 @@ class Reliability(NamedTuple):
     confidence: np.ndarray
     accuracy: np.ndarray
     count: np.ndarray  # type: ignore[assignment]
+    bin_of_row: np.ndarray
 
     @property
     def error(self) -> float:
@@ -52,7 +51,7 @@ def reliability(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> Re
     _, index = np.unique(np.minimum(confidence * bins, bins - 1).astype(int), return_inverse=True)
     count = np.bincount(index)
     return Reliability(
-        np.bincount(index, confidence) / count, np.bincount(index, right) / count, count
+        np.bincount(index, confidence) / count, np.bincount(index, right) / count, count, index
     )
 
 
@@ -67,17 +66,6 @@ def coverage(accepted: np.ndarray, right: np.ndarray, groups: np.ndarray) -> Cov
     if not accepted.any():
         return None
     return Coverage(float(accepted.mean()), share_of(right[accepted], groups[accepted]))
-
-
-def confidence_to_accept(confidence: np.ndarray, right: np.ndarray) -> float | None:
-    """The lowest confidence above which answers were right 99% of the time, and promised to be."""
-    order = np.argsort(-confidence, kind="stable")
-    taken = np.arange(1, len(order) + 1)
-    seen = np.cumsum(right[order]) / taken
-    # The model's own promise keeps a short lucky run from setting the cut.
-    promised = np.cumsum(confidence[order], dtype=float) / taken
-    good = np.flatnonzero(np.minimum(seen, promised) >= ACCEPTED_ACCURACY)
-    return float(confidence[order[good[-1]]]) if len(good) else None
 
 
 def lower_quantile(values: np.ndarray, share: float) -> float | None:
