@@ -100,6 +100,11 @@ def share(marks):
     return f"{sum(marks)} of {len(marks)}"
 
 
+def gained(gains):
+    mean = f", mean {100 * np.mean(gains):+.1f}" if gains else ""
+    return share([gain > LITTLE_GAIN for gain in gains]) + mean
+
+
 def summary(name, draws):
     cuts = [one for one in draws if "refuted" in one]
     gains = {
@@ -112,7 +117,7 @@ def summary(name, draws):
         f"{100 * np.mean([one['width'] for one in draws]):.0f}",
         share([one["refuted"] for one in cuts]),
         f"{np.mean([one['accepted'] for one in cuts]):.0%}" if cuts else "–",
-        *(share([gain > LITTLE_GAIN for gain in found]) for found in gains.values()),
+        *(gained(found) for found in gains.values()),
     )
 
 

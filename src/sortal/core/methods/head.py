@@ -24,7 +24,7 @@ PENALTIES = (0.003, 0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0, 30.0, 100.0)
 DEPTH_RATIOS = (1.0, 2.0, 4.0, 16.0)
 """How much more each block weighs than the one before it: textures like 1, objects more."""
 
-_ROWS_FOR_SPREAD = 10
+_ROWS_FOR_SPREAD = 4
 _SEARCH_ROWS = 1500
 _MOST_DUAL_ROWS = 4000
 _DUAL_FOLDS, _PRIMAL_FOLDS = 10, 4
@@ -143,7 +143,7 @@ def _standardised(table: np.ndarray, rows: np.ndarray, blocks: Sequence[int]) ->
         squares += np.einsum("ij,ij->j", piece, piece)
     shift = total / len(rows)
     variance = np.maximum(squares / len(rows) - shift**2, 0)
-    # Over a handful of rows, a feature's own spread is mostly chance, and its block's says more.
+    # Over two or three rows, a feature's own spread is mostly chance, and its block's says more.
     usual = np.repeat([one.mean() for one in np.split(variance, np.cumsum(blocks)[:-1])], blocks)
     trust = min(len(rows) / _ROWS_FOR_SPREAD, 1)
     deviation = np.sqrt(trust * variance + (1 - trust) * usual)

@@ -10,6 +10,7 @@ from scipy.special import betaincinv
 from sortal.core.scoring.curves import Coverage
 from sortal.core.scoring.intervals import Estimate
 from sortal.core.scoring.metrics import Metrics
+from sortal.core.scoring.splits import is_rare
 
 ACCEPTED_ACCURACY = 0.99
 _CUT_CERTAINTY = 0.9
@@ -19,7 +20,6 @@ MORE_LABELS = 4
 """How many times as many labels a verdict speaks of."""
 _MOST_ERRORS_MENDED = 0.6
 """By that many labels."""
-_UNEVEN_RATIO = 5
 _HIDDEN_GAP = 0.05
 
 
@@ -91,11 +91,6 @@ def judge_more_labels(curve: Sequence[tuple[int, Estimate]], metrics: Metrics) -
         return MoreLabels.TOO_FEW_TO_TELL if hidden else MoreLabels.WOULD_HELP_LITTLE
     still_rising = last.value - earlier[-1][1].value > LITTLE_GAIN / 2
     return MoreLabels.WOULD_HELP if has_risen and still_rising else MoreLabels.TOO_FEW_TO_TELL
-
-
-def is_rare(sizes: np.ndarray) -> np.ndarray:
-    """Marks the classes that are present, but far smaller than the largest."""
-    return np.asarray((sizes > 0) & (_UNEVEN_RATIO * sizes <= sizes.max()))
 
 
 def accuracy_hides_rare_classes(metrics: Metrics) -> bool:

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize
 
-from sortal.core.scoring.splits import sample_rows
+from sortal.core.scoring.splits import is_rare, sample_rows
 from sortal.core.scoring.targets import TargetType
 
 _MOST_CELLS = 3_000_000
 _OFFSET_PRIOR = 2.0
 """In examples: a class needs a few before its offset moves."""
 _SHARE_PRIOR = 10.0
-"""In examples: each class's share is reckoned as if it had this many more."""
+"""In examples: a rare class's share is reckoned as if it had this many more."""
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,14 @@ class Calibration:
         return self.target_type.probabilities(logits)
 
     def fair_to_rare_classes(self, counts: np.ndarray) -> "Calibration":
-        """Raise the odds of classes that training has few examples of; even classes stay put.
+        """Raise the odds of rare classes, the more so the fewer examples training has of them.
 
         A few held-out scores do not show how widely a class varies, so the fitted border lies too
         close to them: many of its new examples are missed, and hardly a false alarm is spared.
         """
         if not self.target_type.exclusive:
             return self
-        lift = np.log1p(_SHARE_PRIOR / np.maximum(counts, 1)) * (counts > 0)
+        lift = np.log1p(_SHARE_PRIOR / np.maximum(counts, 1)) * is_rare(counts)
         return replace(self, offsets=self.offsets + lift)
 
 

@@ -9,6 +9,8 @@ from scipy.sparse.csgraph import connected_components
 from sortal.core.data.dataset import Dataset
 from sortal.core.scoring.targets import ONE_LABEL, TargetType, target_type_of
 
+_UNEVEN_RATIO = 5
+
 
 @dataclass(frozen=True)
 class Subset:
@@ -93,6 +95,11 @@ def grouped_folds(targets: np.ndarray, groups: np.ndarray, folds: int, seed: int
 
 def groups_per_class(targets: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return np.asarray((sum_by_group(targets, renumber(groups)) > 0).sum(axis=0))
+
+
+def is_rare(sizes: np.ndarray) -> np.ndarray:
+    """Marks the classes that are present, but far smaller than the largest."""
+    return np.asarray((sizes > 0) & (_UNEVEN_RATIO * sizes <= sizes.max()))
 
 
 def sample_rows(count: int, most: int, seed: int = 0) -> np.ndarray:
