@@ -41,15 +41,15 @@ def prepared(path):
     return learner, by_class
 
 
-def draw(learner, by_class, seed):
+def draw(learner, by_class, seed, least, most):
     random = np.random.default_rng(seed)
     number = min(random.choice([2, 4, len(by_class), len(by_class)]), len(by_class))
     classes = random.choice(sorted(by_class), number, replace=False)
     shuffled = [random.permutation(by_class[name]) for name in classes]
     smallest = min(map(len, shuffled))
-    most = min(50, smallest * 4 // 5)
+    most = min(most, smallest * 4 // 5)
     # Half the draws are spread evenly, and half favour the tiny sizes.
-    size = random.uniform(2, most) if seed % 2 else 2 * (most / 2) ** random.random()
+    size = random.uniform(least, most) if seed % 2 else least * (most / least) ** random.random()
     size = round(size)
     larger = min(MORE_LABELS * size, size + (smallest - size) * 2 // 3)
     parts = [
@@ -121,16 +121,16 @@ def summary(name, draws):
     )
 
 
-def rows(paths, draws, first_seed):
+def rows(paths, draws, first_seed, sizes):
     everything = []
     for place, path in enumerate(paths):
         learner, by_class = prepared(path)
         seeds = range(first_seed + place * draws, first_seed + (place + 1) * draws)
         with blas_threads(1):
-            found = [draw(learner, by_class, seed) for seed in seeds]
+            found = [draw(learner, by_class, seed, *sizes) for seed in seeds]
         everything += found
         yield summary(path.name, found)
-    for least, most in ((2, 4), (5, 15), (16, 50), (2, 50)):
+    for least, most in ((2, 4), (5, 15), (16, 50), sizes):
         if found := [one for one in everything if least <= one["size"] <= most]:
             yield summary(f"{least} to {most} a class", found)
 
@@ -140,8 +140,10 @@ if __name__ == "__main__":
     parser.add_argument("sets", nargs="*", default=PHOTO_SETS, help="folders within --data")
     parser.add_argument("--draws", type=int, default=50, help="from each set")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--sizes", type=int, nargs=2, default=(2, 50), help="of a class")
     given = parser.parse_args()
     logging.getLogger("sortal").setLevel(logging.ERROR)
     header = ["draws", "interval holds", "its width in points", "cuts refuted", "share accepted"]
     header += [f"{verdict.replace('_', ' ')}: gains over 3 points" for verdict in MoreLabels]
-    print_table(header, rows([given.data / name for name in given.sets], given.draws, given.seed))
+    paths = [given.data / name for name in given.sets]
+    print_table(header, rows(paths, given.draws, given.seed, given.sizes))

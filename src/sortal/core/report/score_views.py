@@ -40,7 +40,7 @@ _MORE_LABELS = {
         "More labels of the same kind would probably help little: expect under "
         f"{100 * LITTLE_GAIN:.0f} points from four times as many."
     ),
-    MoreLabels.TOO_FEW_TO_TELL: "The scored examples are too few to tell whether more would help.",
+    MoreLabels.TOO_FEW_TO_TELL: "There are too few examples to tell how much more would help.",
 }
 DIAGONAL = Series([0, 1], [0, 1], colour="#999", style="guide")
 

@@ -13,7 +13,7 @@ from sortal.core.scoring.metrics import Metrics
 from sortal.core.scoring.splits import is_rare
 
 ACCEPTED_ACCURACY = 0.99
-_CUT_CERTAINTY = 0.9
+_CUT_CERTAINTY = 0.95
 """That a cut keeps its promise, on the training rows alone. The scored rows must then agree."""
 LITTLE_GAIN = 0.03
 MORE_LABELS = 4
@@ -90,7 +90,9 @@ def judge_more_labels(curve: Sequence[tuple[int, Estimate]], metrics: Metrics) -
         hidden = accuracy_hides_rare_classes(metrics)
         return MoreLabels.TOO_FEW_TO_TELL if hidden else MoreLabels.WOULD_HELP_LITTLE
     still_rising = last.value - earlier[-1][1].value > LITTLE_GAIN / 2
-    return MoreLabels.WOULD_HELP if has_risen and still_rising else MoreLabels.TOO_FEW_TO_TELL
+    has_room = _MOST_ERRORS_MENDED * (1 - last.value) > LITTLE_GAIN
+    helps = has_risen and still_rising and has_room
+    return MoreLabels.WOULD_HELP if helps else MoreLabels.TOO_FEW_TO_TELL
 
 
 def accuracy_hides_rare_classes(metrics: Metrics) -> bool:
