@@ -134,8 +134,8 @@ def unchecked_advice(scored: Scored, cut: float | None) -> tuple[str, str]:
     if cut is None or scored.unchecked is None:
         return (
             "No confidence is shown to give 99% accuracy.",
-            "That takes some hundreds of independent, confident answers with hardly a mistake. "
-            "The table has what each cut gave here.",
+            "That takes some hundreds of independent, confident answers with hardly a mistake, in "
+            "training, and the scored ones must agree. The table has what each cut gave here.",
         )
     share, accuracy = scored.unchecked
     stated = f"{100 * cut:.6g}%"

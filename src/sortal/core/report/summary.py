@@ -88,10 +88,9 @@ def _against_guessing(scored: Scored) -> str:
     accuracy, balanced = overall["accuracy"], overall["balanced_accuracy"]
     if scored.leading_figure == "accuracy":
         beats = accuracy.low > baseline
-        line = (
-            f"Always answering the commonest class would score {baseline:.1%}. "
-            f"Balanced accuracy, where classes count alike, is {balanced.value:.1%}."
-        )
+        line = f"Always answering the commonest class would score {baseline:.1%}."
+        if not math.isnan(balanced.value):
+            line += f" Balanced accuracy, where classes count alike, is {balanced.value:.1%}."
     else:
         beats = balanced.low > scored.chance
         line = (
@@ -129,7 +128,7 @@ def _rare_class(record: RunRecord, scored: Scored) -> list[str]:
     if (name := record.rare_class) is None:
         return []
     recall = scored.metrics.per_class["recall"][scored.classes.index(name)]
-    line = f"{name} is rare, and the share of it that is found is {recall}."
+    line = f"{name} is rare, and the model finds {recall} of it."
     if len(scored.classes) > 2:
         return [
             f"{line} Add examples of it; or, if it is what you are after, label the rest as one "
