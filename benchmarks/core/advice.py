@@ -79,6 +79,7 @@ def draw(learner, by_class, seed, least, most):
     }
     if shipped.accept_from is not None:
         found["refuted"] = right[answers.accepted].mean() < ACCEPTED_ACCURACY
+        found["errors"], found["passed"] = (~right[answers.accepted]).sum(), answers.accepted.sum()
         found["accepted"] = answers.accepted.mean()
     if curve := learning_curve(learner, plan, scored):
         found["verdict"] = judge_more_labels(curve, scored.metrics)
@@ -107,6 +108,7 @@ def gained(gains):
 
 def summary(name, draws):
     cuts = [one for one in draws if "refuted" in one]
+    errors, passed = (sum(one[name] for one in cuts) for name in ("errors", "passed"))
     gains = {
         verdict: [one["gain"] for one in draws if one["verdict"] is verdict]
         for verdict in MoreLabels
@@ -117,6 +119,7 @@ def summary(name, draws):
         f"{100 * np.mean([one['width'] for one in draws]):.0f}",
         share([one["refuted"] for one in cuts]),
         f"{np.mean([one['accepted'] for one in cuts]):.0%}" if cuts else "–",
+        f"{errors:,} of {passed:,}",
         *(gained(found) for found in gains.values()),
     )
 
@@ -144,6 +147,7 @@ if __name__ == "__main__":
     given = parser.parse_args()
     logging.getLogger("sortal").setLevel(logging.ERROR)
     header = ["draws", "interval holds", "its width in points", "cuts refuted", "share accepted"]
+    header += ["wrong among the accepted"]
     header += [f"{verdict.replace('_', ' ')}: gains over 3 points" for verdict in MoreLabels]
     paths = [given.data / name for name in given.sets]
     print_table(header, rows(paths, given.draws, given.seed, given.sizes))
