@@ -91,6 +91,16 @@ def test_other_stripes_and_chequers_are_not_copies(is_chequered):
     assert len(set(copies.groups)) == 20
 
 
+def test_small_chequers_that_are_a_class_of_their_own_are_not_grouped():
+    def chequer(seed):
+        width, down, across = np.random.default_rng(seed).uniform(5, 18, 3)
+        cells = (DOWN + down) // width + (ACROSS + across) // width
+        return shot(60 + 130 * (cells[:64, :64] % 2), seed, noise=10)
+
+    images = [*map(chequer, range(24)), *map(texture, range(4))]
+    assert len(set(matched(images, ["chequer"] * 24 + ["other"] * 4).groups)) == 28
+
+
 def test_a_fixed_cameras_empty_and_full_frames_are_not_copies():
     view = 128 + mottle(100, 12) + mottle(101, 60) / 2
     frames = [shot(with_visitor(view, n) if n % 2 else view, n) for n in range(20)]

@@ -90,7 +90,8 @@ def _own_agreements(
     guide = levelled(shared)
     # The backdrop may be a little sharper or softer in a picture, or a little out of place.
     terms = np.stack([shared, *np.gradient(shared), ndimage.laplace(shared)])
-    weights = 1 / np.sqrt(NOISE**2 + 0.1 * blurred(shared**2, 2.5))
+    # What is left at its edges is mostly a misfit, which any two pictures may share.
+    weights = 1 / np.sqrt(NOISE**2 + blurred(shared**2, 2.5))
 
     def departure(grey: np.ndarray, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         laid, inside = laid_over(grey, frame)

@@ -47,10 +47,12 @@ def number_keys(keys: Iterable[Hashable]) -> np.ndarray:
 
 def members_of(groups: np.ndarray) -> list[list[int]]:
     """The rows of each group that has several."""
+    _, places, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    rows = np.flatnonzero(sizes[places] > 1)
     members = defaultdict(list)
-    for row, group in enumerate(groups.tolist()):
+    for row, group in zip(rows.tolist(), groups[rows].tolist(), strict=True):
         members[group].append(row)
-    return [rows for rows in members.values() if len(rows) > 1]
+    return list(members.values())
 
 
 def find_copies(feature_set: FeatureSet) -> Copies:
@@ -80,7 +82,7 @@ def find_copies(feature_set: FeatureSet) -> Copies:
     groups = _link(pieces, retaken + moved, limits)
     certain = _link(copies, retaken, np.where(limits < len(known), 0, limits))
 
-    exports = [(identical[first], identical[row]) for row, first in enumerate(exported)]
+    exports = [(identical[rows[0]], identical[row]) for rows in members_of(exported) for row in rows]
     matches = direct_matches((a, b) for a, b in altered + exports if copies[a] == copies[b])
     findings = list(describe_split_scenes(dataset, too_large, groups))
     for rows in members_of(copies):
@@ -99,10 +101,17 @@ def _without_rigs(dataset: Dataset, known: np.ndarray, links: np.ndarray) -> np.
     labels = [example.labels for example in dataset.examples]
     has_classes = len(set(labels) - {()}) > 1
     on_rig = np.zeros(len(known), dtype=bool)
-    for rows in members_of(_link(known, links[["first", "second"]].tolist())):
+    families = _link(known, links[["first", "second"]].tolist())
+    # Things that share stripes or a grid are no scene, even if they are all of one class.
+    patterned = np.bincount(
+        families[links["first"]], np.where(links["bond"] == Bond.PATTERN, 1, -1), len(known)
+    )
+    for rows in members_of(families):
         held = Counter(labels[row] for row in rows if labels[row])
         is_minor = len(rows) <= _LARGEST_SCENE_SHARE * len(known)
-        if has_classes and held:
+        if patterned[families[rows[0]]] > 0:
+            on_rig[rows] = True
+        elif has_classes and held:
             is_of_one_class = max(held.values()) >= 0.9 * held.total()
             on_rig[rows] = not (is_of_one_class or (is_minor and len(rows) <= _LARGEST_SURE_GROUP))
         else:
@@ -112,6 +121,8 @@ def _without_rigs(dataset: Dataset, known: np.ndarray, links: np.ndarray) -> np.
 
 def _link(groups: np.ndarray, pairs: Pairs, limits: np.ndarray | None = None) -> np.ndarray:
     """Join groups along the pairs, in order, while they stay within their rows' limits."""
+    if not pairs:
+        return groups
     joined = DisjointSet(groups.tolist())
     sizes = np.bincount(groups)
     for first, second in pairs:

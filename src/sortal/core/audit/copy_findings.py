@@ -70,7 +70,7 @@ def describe_moments(
     dataset: Dataset, copies: np.ndarray, pairs: list[tuple[int, int]]
 ) -> Iterator[Finding]:
     """The closest pairs that tie each moment's shots together."""
-    joined = DisjointSet(copies.tolist())
+    joined = DisjointSet(copies[row] for pair in pairs for row in pair)
     for first, second in map(sorted, pairs):
         if joined.merge(copies[first], copies[second]):
             related = (dataset.names[first],)

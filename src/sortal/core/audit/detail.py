@@ -124,7 +124,7 @@ class Overlay:
         products, shared = fft.irfft2(np.stack([ours * theirs.conj(), mask * mask.conj()]))
         shifts = _shift_lengths(side)
         usable = (shifts >= 5 * self._scale) & (shifts <= 48) & (shared > 0.45 * shared[0, 0])
-        best = (products[usable] / shared[usable]).max(initial=0) * shared[0, 0]
+        best = abs(products[usable] / shared[usable]).max(initial=0) * shared[0, 0]
         repeated = min(1, best / (np.linalg.norm(planes[0]) * np.linalg.norm(planes[1]) + 1e-6))
         return float((self.agreement - repeated) / (1.1 - repeated))
 

@@ -15,6 +15,8 @@ _LEAST_AGREEMENT = 0.5
 _LEAST_CLOSE_AGREEMENT = 0.75
 _LEAST_UNREPEATED = 0.3
 _LEAST_GRAIN = 0.55
+_LEAST_MOVED_GRAIN = 0.88
+"""Higher, as any two chequers can be zoomed and shifted to fit."""
 _SLIGHT_DIFFERENCE = 0.22
 _MOST_DIFFERENCE = 0.45
 _LEAST_FINE_FIDELITY = 0.977
@@ -72,7 +74,8 @@ def judge(infos: list[ExampleInfo], first: int, second: int, transform: np.ndarr
     differs = overlay.difference > _MOST_DIFFERENCE or (
         overlay.difference > _SLIGHT_DIFFERENCE and overlay.grain < _LEAST_GRAIN
     )
-    if overlay.unrepeated < _LEAST_UNREPEATED and overlay.grain < _LEAST_GRAIN:
+    least_grain = _LEAST_GRAIN if overlay.in_place else _LEAST_MOVED_GRAIN
+    if overlay.unrepeated < _LEAST_UNREPEATED and overlay.grain < least_grain:
         bond, differs = Bond.PATTERN, True
     elif overlay.agreement < _LEAST_CLOSE_AGREEMENT:
         bond = Bond.MOMENT
