@@ -127,6 +127,10 @@ def coarse_matches(placed: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, 
     return fits[np.arange(len(others)), poses], poses
 
 
+def is_zoomed(pose: int) -> bool:
+    return bool(_placements()[pose % len(_placements()), 0] < 0.85)
+
+
 def _pose_transform(pose: int) -> np.ndarray:
     turning, placement = divmod(pose, len(_placements()))
     zoom, down, across = _placements()[placement]

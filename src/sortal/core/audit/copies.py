@@ -82,7 +82,9 @@ def find_copies(feature_set: FeatureSet) -> Copies:
     groups = _link(pieces, retaken + moved, limits)
     certain = _link(copies, retaken, np.where(limits < len(known), 0, limits))
 
-    exports = [(identical[rows[0]], identical[row]) for rows in members_of(exported) for row in rows]
+    exports = [
+        (identical[rows[0]], identical[row]) for rows in members_of(exported) for row in rows
+    ]
     matches = direct_matches((a, b) for a, b in altered + exports if copies[a] == copies[b])
     findings = list(describe_split_scenes(dataset, too_large, groups))
     for rows in members_of(copies):

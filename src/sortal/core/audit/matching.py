@@ -94,7 +94,10 @@ class _Search:
         if self._failures[pair].min() >= _TRIES_PER_PICTURE:
             return  # Among look-alikes, a true copy would have been tried first.
         if self._related.connected(*pair) and self._has_look_alike[pair].all():
-            return
+            # Relatives need no second link, unless one may be cut from the other.
+            if not alignment.is_zoomed(pose):
+                return
+            self._failures[pair] += 1
         found = alignment.align(self._greys[first], self._greys[second], pose)
         if found is None or not found.is_match(least_agreement):
             self._failures[pair] += 1
