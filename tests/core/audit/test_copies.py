@@ -168,6 +168,7 @@ def test_a_captioned_picture_still_leaks():
     assert copies.certain[0] == copies.certain[1] != copies.certain[2]
 
 
+@pytest.mark.slow
 def test_a_sitting_that_is_a_whole_class_is_split_and_the_summary_says_so(tmp_path):
     frames = [frame for seed in range(3) for frame in burst(seed, 5)]
     run = sortal.train(frames, sorted("abc" * 5), out=tmp_path, settings=SMALL)
