@@ -96,7 +96,7 @@ def _metrics(comparison: Comparison) -> dict[str, Any]:
         "methods": methods,
         "failed": {one.title: one.error for one in comparison.results if one.error},
         "pairs": [
-            {"method": a, "against": b, **one._asdict()} for (a, b), one in comparison.pairs.items()
+            {"method": a, "against": b, **one.to_json()} for (a, b), one in comparison.pairs.items()
         ],
     }
 

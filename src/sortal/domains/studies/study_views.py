@@ -77,7 +77,9 @@ def pair_tests(comparison: Comparison) -> TextTable:
         [*pair, *_lead(one), "more accurate" if one.p < LEVEL else "no detectable difference"]
         for pair, one in comparison.pairs.items()
     ]
-    caption = f"{TESTS} The p-values are corrected; the intervals are not."
+    caption = (
+        f"{TESTS} The intervals are corrected too: one leaves out zero only if p is below 0.05."
+    )
     return TextTable(
         "Paired tests", ["Method", "Against", "Lead in points", "p", "Verdict"], rows, caption
     )
