@@ -112,6 +112,16 @@ def add_tiles(parser: argparse.ArgumentParser, overlap: float | None = 0.0) -> N
     )
 
 
+def add_spray(parser: argparse.ArgumentParser, title: str) -> Any:
+    group = parser.add_argument_group(title)
+    add = group.add_argument
+    add("--spray", metavar="CLASS", help="the class to spray")
+    add("--cell", type=float, metavar="METRES", help="the side of a cell that is sprayed or not")
+    add("--least-cover", type=float, metavar="SHARE", help="of a cell, to spray it (default: any)")
+    add("--margin", type=float, metavar="METRES", help="also spray this far around (default 0)")
+    return group
+
+
 def add_address(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--port", type=int, default=8000, help="0 takes a free one (default 8000)")
     parser.add_argument("--host", default="127.0.0.1", help="any other address needs a token")

@@ -30,6 +30,8 @@ def add_commands(commands: flags.Commands) -> None:
         help="a record's leads that stand for the model's, in order",
     )
     add("--fps", type=float, help="frames a second of a video, or of camera:0 (default 1)")
+    add = flags.add_spray(parser, "a sprayer's map of each GeoTIFF, with --map").add_argument
+    add("--spray-rate", type=float, metavar="RATE", help="in the terminal's unit (default 100)")
 
     parser = flags.add_command(commands, "explain", _explain, "show where a model finds its answer")
     flags.add_model(parser)

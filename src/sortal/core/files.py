@@ -5,6 +5,7 @@ another file. Every name that Sortal takes for its own work has `.sortal-` in it
 """
 
 import csv
+import filecmp
 import io
 import itertools
 import os
@@ -12,7 +13,7 @@ import re
 import shutil
 import unicodedata
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -178,9 +179,9 @@ def write_csv(stream: IO[str], header: Sequence[str], rows: Iterable[Sequence[An
 
 
 def csv_text(rows: Sequence[dict[str, Any]]) -> str:
-    """Rows that all have the first one's keys."""
-    text = io.StringIO()
-    write_csv(text, list(rows[0]), (list(row.values()) for row in rows))
+    """A column for each key of any row."""
+    text, names = io.StringIO(), list(dict.fromkeys(name for row in rows for name in row))
+    write_csv(text, names, ([row.get(name) for name in names] for row in rows))
     return text.getvalue()
 
 
@@ -233,6 +234,31 @@ def save_beside_others(content: bytes, folder: Path, name: str) -> Path:
                 finally:
                     draft.unlink(missing_ok=True)
     return target
+
+
+@contextmanager
+def drafts_in(folder: Path) -> Iterator[Path]:
+    """A hidden folder for files that are too large to make in memory. It goes with what is left."""
+    drafts = folder / f"{DRAFT}-{uuid.uuid4().hex}"
+    with writing_to(folder):
+        drafts.mkdir(parents=True)
+        try:
+            yield drafts
+        finally:
+            shutil.rmtree(drafts, ignore_errors=True)
+
+
+def keep_beside_others(drafts: Mapping[str, Path], folder: Path, stem: str) -> Path:
+    """As `save_beside_others`, for drafts by suffix, which get one number. Gives the first."""
+    with writing_to(folder):
+        for name in numbered_names(stem):
+            pairs = [(draft, folder / f"{name}{suffix}") for suffix, draft in drafts.items()]
+            new = [pair for pair in pairs if not (pair[1].is_file() and filecmp.cmp(*pair, False))]
+            is_free = not any(os.path.lexists(target) for _, target in new)
+            # The first comes last, so that a shapefile is never there without its companions.
+            if is_free and all(_take_name(*pair) for pair in reversed(new)):
+                break
+    return pairs[0][1]
 
 
 def _take_name(draft: Path, target: Path) -> bool:

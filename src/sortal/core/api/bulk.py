@@ -20,6 +20,7 @@ from sortal.core.files import Kind, atomic_text, locked, require_replaceable, wr
 from sortal.core.model.drift import LEAST_ANSWERS, Drift
 from sortal.core.model.model import Model
 from sortal.core.model.predictions import COLUMNS, Answer, Prediction, Stream
+from sortal.core.spray import SPRAY_KEYWORDS, spray_of
 from sortal.core.workers import log, progress
 
 _OWN_COLUMNS = {*COLUMNS, *Place().columns(), *BOX_COLUMNS, *POSITION_COLUMNS}
@@ -78,6 +79,7 @@ def predict_to_table(
 ) -> Tally:
     """Write CSV or JSON to `out` or standard output. The other keywords are `predict`'s."""
     folders = {keyword: given.pop(keyword, None) for keyword in WRITERS}
+    spray = spray_of(**{keyword: given.pop(keyword, None) for keyword in SPRAY_KEYWORDS})
     loaded = load(model).reading(inputs, **given)
     spec, tally = loaded.card.input, Tally(Drift(loaded.card))
     top = min(top, len(loaded.classes))
@@ -97,7 +99,7 @@ def predict_to_table(
             stack.push(lambda failure, *_: None if failure else partial.unlink())
             sink = stack.enter_context(atomic_text(target, ANSWERS))
             journal = Journal(partial, loaded, len(loaded.classes) if probabilities else top)
-        predictions = tally.watch(prediction_stream(loaded, inputs, folders, journal))
+        predictions = tally.watch(prediction_stream(loaded, inputs, folders, journal, spray))
         answers: Iterator[Answer] = (one.to_dict(top, probabilities) for one in predictions)
         if out or not sys.stdout.isatty():
             answers = progress(answers, "Predicting", _count(loaded, inputs))

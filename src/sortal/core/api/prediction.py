@@ -7,10 +7,12 @@ from typing import Any
 from sortal.core.api.journal import Journal
 from sortal.core.cluster import on_cluster
 from sortal.core.data.dataset import Example
+from sortal.core.errors import SortalError
 from sortal.core.files import PathLike
 from sortal.core.lazy import resolve
 from sortal.core.model.model import Model
 from sortal.core.model.predictions import Predictions, Stream
+from sortal.core.spray import Spray, spray_of
 
 WRITERS = {
     "sort_into": "core.api.sorting:sort_into_folders",
@@ -18,6 +20,7 @@ WRITERS = {
     "map_into": "domains.maps.mapping:draw_maps",
 }
 """By keyword. Each takes the stream, the model and a folder, and passes the stream on."""
+CHECK_SPRAY = "domains.maps.geo.hooks:check_spray"
 
 
 def load(model: Model | PathLike) -> Model:
@@ -32,6 +35,11 @@ def predict(
     sort_into: PathLike | None = None,
     annotate: PathLike | None = None,
     map_into: PathLike | None = None,
+    spray: str | None = None,
+    cell: float | None = None,
+    least_cover: float | None = None,
+    margin: float | None = None,
+    spray_rate: float | None = None,
     cluster: str | None = None,
     **reading: Any,
 ) -> Predictions:
@@ -39,11 +47,13 @@ def predict(
 
     In `sort_into`, each file is copied under its label. In `annotate`, each record's beats are
     written as WFDB annotations. In `map_into` go tiled pictures' overlays, cover and GeoJSON.
+    With `spray`, a class, each GeoTIFF also gets a prescription there, in cells of `cell` metres.
     """
+    asked = spray_of(spray, cell, least_cover=least_cover, margin=margin, spray_rate=spray_rate)
     loaded = load(model).reading(inputs, **reading)
     folders = {"sort_into": sort_into, "annotate": annotate, "map_into": map_into}
     with on_cluster(cluster):
-        stream = prediction_stream(loaded, inputs, folders)
+        stream = prediction_stream(loaded, inputs, folders, spray=asked)
         return Predictions([one.prediction for one in stream], loaded.classes)
 
 
@@ -52,13 +62,20 @@ def prediction_stream(
     inputs: Any,
     folders: Mapping[str, PathLike | None],
     journal: Journal | None = None,
+    spray: Spray | None = None,
 ) -> Stream:
     """The answers, which the writer of each given folder sees as they pass."""
+    if spray:
+        if folders["map_into"] is None:
+            raise SortalError("--spray needs --map DIR, the folder for the prescription.")
+        spray.require_among(model.classes)
+        resolve(CHECK_SPRAY)(spray, inputs)
     examples: Iterable[Example] = model.card.input.examples(inputs)
     if folders["sort_into"] is not None:  # Or copies inside an input folder would be sorted again.
         examples = list(examples)
     stream = journal.answers(iter(examples)) if journal else model.answers(examples)
     for keyword, folder in folders.items():
         if folder is not None:
-            stream = resolve(WRITERS[keyword])(stream, model, Path(folder).expanduser())
+            more = [spray] if keyword == "map_into" else []
+            stream = resolve(WRITERS[keyword])(stream, model, Path(folder).expanduser(), *more)
     return stream

@@ -13,10 +13,9 @@ from sortal.core.errors import SortalError, UnreadableError
 _TRIED = 25
 
 
-def with_bands(dataset: Dataset, bands: Sequence[int] | int | None) -> Dataset:
-    """The Dataset with this choice, if it is valid and changes how some picture is read."""
+def checked_bands(bands: Sequence[int] | int | None) -> tuple[int, ...]:
     if bands is None:
-        return dataset
+        return ()
     given = tuple(bands) if hasattr(bands, "__iter__") else (bands,)
     are_numbers = all(isinstance(band, int | np.integer) and band > 0 for band in given)
     if len(given) not in (1, 3) or not are_numbers:
@@ -24,9 +23,17 @@ def with_bands(dataset: Dataset, bands: Sequence[int] | int | None) -> Dataset:
             f"--bands is {','.join(map(str, given))}; give three band numbers or one, "
             "counted from 1, such as 4,3,2."
         )
+    return tuple(map(int, given))
+
+
+def with_bands(dataset: Dataset, bands: Sequence[int] | int | None) -> Dataset:
+    """The Dataset with this choice, if it is valid and changes how some picture is read."""
+    if bands is None or dataset.decoding:  # Sources that decode themselves have made the choice.
+        return dataset
+    chosen = checked_bands(bands)
     if dataset.kind != "picture":
         raise SortalError("--bands is for multispectral pictures. For a filter, use --band.")
-    chosen, cause = tuple(map(int, given)), ""
+    cause = ""
     for example in dataset.examples[:: max(1, len(dataset) // _TRIED)]:
         try:
             samples = full_samples(picture_content(example))

@@ -5,6 +5,7 @@ import logging
 import math
 from contextlib import suppress
 from itertools import islice
+from typing import IO
 
 import numpy as np
 import tifffile
@@ -175,6 +176,12 @@ class Tiff:
             ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=False))
             if page.compression != 1 and max(ends) > len(self._content):
                 raise UnreadableError("the picture is damaged or cut off (its data ends early)")
+
+
+def first_page(stream: IO[bytes]) -> tuple[set[int], int]:
+    """Its tags' codes and its number of pixels, without reading the rest of the file."""
+    page = tifffile.TiffFile(stream).pages.first
+    return {tag.code for tag in page.tags}, _area(page)
 
 
 def _area(page: tifffile.TiffPage) -> int:

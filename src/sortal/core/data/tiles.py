@@ -11,6 +11,7 @@ import numpy as np
 
 from sortal.core.data.columns import box_columns
 from sortal.core.data.dataset import Box, Dataset, Example
+from sortal.core.data.georeference import Windows, mosaic_of
 from sortal.core.data.labels import plain_word
 from sortal.core.data.options import DataOptions
 from sortal.core.data.pictures import full_samples, picture_content, picture_header
@@ -51,8 +52,11 @@ class Crop(Lazy):
     whole: Source
     box: Box
     photos: _Photos
+    mosaic: Windows | None = None
 
     def content(self) -> np.ndarray:
+        if self.mosaic:
+            return self.mosaic.window(self.box)
         left, top, right, bottom = self.box
         return self.photos.samples(self.whole)[top:bottom, left:right]
 
@@ -75,14 +79,14 @@ class Tiling:
 
     def boxes(self, area: Box, width: int, height: int) -> list[Box]:
         """Whole tiles that cover an area of a picture, row by row."""
-        lefts, tops = self._starts(area[0], area[2], width), self._starts(area[1], area[3], height)
+        lefts, tops = self.starts(area[0], area[2], width), self.starts(area[1], area[3], height)
         return [
             (left, top, min(left + self.size, width), min(top + self.size, height))
             for top in tops
             for left in lefts
         ]
 
-    def _starts(self, low: int, high: int, limit: int) -> list[int]:
+    def starts(self, low: int, high: int, limit: int) -> list[int]:
         if high - low <= self.size:  # A small area is seen at the scale of any other tile.
             return [max(0, min((low + high - self.size) // 2, limit - self.size))]
         step = max(1, round(self.size * (1 - self.overlap)))
@@ -101,22 +105,30 @@ class Boxes:
 
 
 def cut_pictures(pictures: Iterable[Example], tiling: Tiling | None) -> Iterator[Example]:
-    """Each picture's tiles, or the box that its columns name. Nothing is decoded yet."""
+    """Each picture's tiles, or the box that its columns name. A mosaic's empty ones are skipped."""
     photos, source = _Photos(), None
     for picture in pictures:
         try:
             if source is None or not _same_file(picture.source, source):
-                size, header = picture_header(picture_content(picture))
+                source, mosaic = None, mosaic_of(picture.source)
+                size, header = (
+                    (mosaic.size, None) if mosaic else picture_header(picture_content(picture))
+                )
                 source, tags = picture.source, read_tags(header)
             area = _box_in(picture.columns, *size) or (0, 0, *size)
+            boxes = tiling.boxes(area, *size) if tiling else [area]
         except UnreadableError as error:
             yield replace(picture, source=Unavailable(str(error)))
             continue
         known: dict[str, Any] = {name: tags[name] for name in ("date", "camera") if name in tags}
         whole = replace(picture, columns={**known, **picture.columns}, mask=None)
-        for box in tiling.boxes(area, *size) if tiling else [area]:
-            place = replace(picture.place, file=picture.name, box=box, position=tags.get("gps", ()))
-            yield replace(whole, source=Crop(source, box, photos), place=place)
+        try:
+            for box in mosaic.with_data(boxes) if mosaic and tiling else boxes:
+                position = mosaic.position(box) if mosaic else tags.get("gps", ())
+                place = replace(picture.place, file=picture.name, box=box, position=position)
+                yield replace(whole, source=Crop(source, box, photos, mosaic), place=place)
+        except UnreadableError as error:
+            yield replace(picture, source=Unavailable(str(error)))
 
 
 def _same_file(one: Source, other: Source) -> bool:

@@ -15,7 +15,7 @@ from sortal.core.lazy import resolve
 
 NO_CLASS = 255
 """In a map, no data; in the truth, no label."""
-OPENERS: tuple[str, ...] = ()
+OPENERS = ("domains.maps.geo.hooks:open_raster",)
 """Places of `(example, decoding) -> Raster | None`, for files that are not decoded whole."""
 _PREVIEW_SIDE = 512
 
