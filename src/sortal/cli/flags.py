@@ -72,12 +72,23 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         add(f"--{name}-column", metavar="NAME", help=f"the table's {name} column")
     add("--kind", choices=("picture", "signal"), help="for arrays whose shape does not say")
     add_bands(reading)
-    add = parser.add_argument_group("reading WFDB records").add_argument
+    add = parser.add_argument_group("reading recordings and WFDB records").add_argument
+    add(
+        "--window",
+        type=float,
+        metavar="SECONDS",
+        help="steps if no rate is known (default: cross-validated; WFDB 10)",
+    )
+    add(
+        "--rate",
+        type=float,
+        metavar="HZ",
+        help="of a log without times; others are resampled to it (WFDB: 100)",
+    )
+    add("--leads", type=comma_list(str), metavar="A,B", help="channels by name (WFDB: MLII or II)")
+    add = parser.add_argument_group("reading WFDB records alone").add_argument
     add("--unit", choices=("beat", "window", "record"), help="what gets a label (default beat)")
-    add("--leads", type=comma_list(str), metavar="A,B", help="by name (default: MLII or II)")
-    add("--rate", type=float, metavar="HZ", help="resample to this (default 100)")
     add("--band", type=comma_list(float), metavar="LOW,HIGH", help="filter (default 0.5,40 Hz)")
-    add("--window", type=float, metavar="SECONDS", help="for --unit window (default 10)")
     add("--annotations", default="atr", metavar="SUFFIX", help="(default atr)")
 
 

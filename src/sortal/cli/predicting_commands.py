@@ -27,7 +27,14 @@ def add_commands(commands: flags.Commands) -> None:
         "--leads",
         type=flags.comma_list(str),
         metavar="A,B",
-        help="a record's leads that stand for the model's, in order",
+        help="a record's leads or channels that stand for the model's, in order",
+    )
+    add("--segments", action="store_true", help="join a recording's equal windows into events")
+    add(
+        "--rate",
+        type=float,
+        metavar="HZ",
+        help="of a recording without times (default: the model's)",
     )
     add("--fps", type=float, help="frames a second of a video, or of camera:0 (default 1)")
     add = flags.add_spray(parser, "a sprayer's map of each GeoTIFF, with --map").add_argument

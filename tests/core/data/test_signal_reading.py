@@ -14,7 +14,7 @@ from sortal.core.data import signal_files, signal_tables, step_columns
 from sortal.core.data.dataset import Example
 from sortal.core.data.numbers import parse_numbers
 from sortal.core.data.options import DataOptions
-from sortal.core.data.read import read_dataset
+from sortal.core.data.read import cut_up, read_dataset
 from sortal.core.data.signal_files import read_signal_file
 from sortal.core.data.signal_tables import holds_signals
 from sortal.core.data.tables import read_rows
@@ -217,12 +217,12 @@ LOGS = {
 
 
 @pytest.mark.parametrize("form", LOGS)
-def test_a_log_with_a_row_per_time_step_is_refused_as_such(read, tmp_path, form):
-    with pytest.raises(SortalError, match="a row per time step"):
-        read(LOGS[form], "1.csv")
+def test_a_log_with_a_row_per_time_step_is_read_as_a_recording(read, tmp_path, form):
+    assert read(LOGS[form], "1.csv").account.layout == "recordings"
     (tmp_path / "2.csv").write_text(LOGS[form])
+    assert read_dataset(tmp_path, DataOptions()).names == ["1.csv", "2.csv"]
     with pytest.raises(SortalError, match="a row per time step"):
-        read_dataset(tmp_path, DataOptions())
+        read_dataset(tmp_path / "1.csv", DataOptions(layout="signal-rows"))
 
 
 def test_signals_sorted_by_class_or_cut_from_one_recording_are_no_log(read):
@@ -281,7 +281,7 @@ def test_damaged_text_gives_signals_or_a_cause(read, seed, name):
     for channels in (1, 2):
         examples += SignalSpec(channels=channels).parts_of(Example(name, text.encode()))
     with suppress(SortalError):
-        examples += read(text, name).examples
+        examples += cut_up(read(text, name), DataOptions(), None).examples
     for source in (one.source for one in examples):
         assert source.cause if hasattr(source, "cause") else np.isfinite(source.samples).all()
 

@@ -19,7 +19,8 @@ from sortal.core.errors import SortalError, count
 from sortal.core.files import Kind, atomic_text, locked, require_replaceable, write_csv
 from sortal.core.model.drift import LEAST_ANSWERS, Drift
 from sortal.core.model.model import Model
-from sortal.core.model.predictions import COLUMNS, Answer, Prediction, Stream
+from sortal.core.model.predictions import COLUMNS, Answer, Stream
+from sortal.core.model.segments import joined_segments, segment_details
 from sortal.core.spray import SPRAY_KEYWORDS, spray_of
 from sortal.core.workers import log, progress
 
@@ -53,11 +54,11 @@ class Tally:
     drift: Drift
     failed: int = 0
 
-    def watch(self, stream: Stream) -> Iterator[Prediction]:
-        for _, prediction in stream:
-            self.failed += prediction.error is not None
-            self.drift.add(prediction)
-            yield prediction
+    def watch(self, stream: Stream) -> Stream:
+        for one in stream:
+            self.failed += one.prediction.error is not None
+            self.drift.add(one.prediction)
+            yield one
 
     def tell(self) -> None:
         if self.drift.answers >= LEAST_ANSWERS:
@@ -74,6 +75,7 @@ def predict_to_table(
     as_json: bool = False,
     top: int = 0,
     probabilities: bool = False,
+    segments: bool = False,
     cluster: str | None = None,
     **given: Any,
 ) -> Tally:
@@ -99,14 +101,16 @@ def predict_to_table(
             stack.push(lambda failure, *_: None if failure else partial.unlink())
             sink = stack.enter_context(atomic_text(target, ANSWERS))
             journal = Journal(partial, loaded, len(loaded.classes) if probabilities else top)
-        predictions = tally.watch(prediction_stream(loaded, inputs, folders, journal, spray))
+        stream = tally.watch(prediction_stream(loaded, inputs, folders, journal, spray))
+        predictions = (one for _, one in (joined_segments(stream, spec) if segments else stream))
         answers: Iterator[Answer] = (one.to_dict(top, probabilities) for one in predictions)
         if out or not sys.stdout.isatty():
             answers = progress(answers, "Predicting", _count(loaded, inputs))
         if as_json:
             _write_json(sink, answers)
         else:
-            _write_table(sink, answers, spec.details, top, loaded.classes if probabilities else [])
+            details = segment_details(spec) if segments else spec.details
+            _write_table(sink, answers, details, top, loaded.classes if probabilities else [])
     tally.tell()
     if isinstance(spec.cutting, Tiling) and folders["map_into"] is None:
         log.info("For each picture's cover, its overlay and GeoJSON, add --map DIR.")

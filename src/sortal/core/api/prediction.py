@@ -12,6 +12,7 @@ from sortal.core.files import PathLike
 from sortal.core.lazy import resolve
 from sortal.core.model.model import Model
 from sortal.core.model.predictions import Predictions, Stream
+from sortal.core.model.segments import joined_segments
 from sortal.core.spray import Spray, spray_of
 
 WRITERS = {
@@ -40,6 +41,7 @@ def predict(
     least_cover: float | None = None,
     margin: float | None = None,
     spray_rate: float | None = None,
+    segments: bool = False,
     cluster: str | None = None,
     **reading: Any,
 ) -> Predictions:
@@ -48,12 +50,14 @@ def predict(
     In `sort_into`, each file is copied under its label. In `annotate`, each record's beats are
     written as WFDB annotations. In `map_into` go tiled pictures' overlays, cover and GeoJSON.
     With `spray`, a class, each GeoTIFF also gets a prescription there, in cells of `cell` metres.
+    With `segments`, a recording's equal neighbouring windows are joined into events.
     """
     asked = spray_of(spray, cell, least_cover=least_cover, margin=margin, spray_rate=spray_rate)
     loaded = load(model).reading(inputs, **reading)
     folders = {"sort_into": sort_into, "annotate": annotate, "map_into": map_into}
     with on_cluster(cluster):
         stream = prediction_stream(loaded, inputs, folders, spray=asked)
+        stream = joined_segments(stream, loaded.card.input) if segments else stream
         return Predictions([one.prediction for one in stream], loaded.classes)
 
 

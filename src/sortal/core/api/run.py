@@ -12,7 +12,9 @@ from sortal.core.data.dataset import Dataset
 from sortal.core.data.options import DataOptions
 from sortal.core.data.options import data_options as data_options
 from sortal.core.data.overview import Overview
-from sortal.core.data.read import cut_up, read_dataset
+from sortal.core.data.read import cut_up, read_dataset, refuse_idle_flags
+from sortal.core.data.recordings.cutting import holds_recordings
+from sortal.core.data.recordings.windowing import Windowing
 from sortal.core.files import display_name, writing_to
 from sortal.core.model.model import MODEL_FILE, Model
 from sortal.core.report.run_report import RunReport
@@ -23,6 +25,7 @@ from sortal.core.runs.learnt import LEARNT_FILE
 from sortal.core.runs.mistakes import worst_mistakes
 from sortal.core.runs.outputs import metrics_json, run_tables
 from sortal.core.runs.records import RunRecord
+from sortal.core.runs.window_choice import cut_by_best_window
 from sortal.core.workers import log
 
 _MOST_NAMED = 20
@@ -34,9 +37,17 @@ def read_and_tell(
     """With a model, records and pictures are cut as they were for its training."""
     if model is not None:
         options = replace(options, kind=model.card.input.kind)
+        if isinstance(learnt := model.card.input.cutting, Windowing):
+            options = replace(options, window=options.window or learnt.window)
     dataset = read_dataset(data, options, labels, groups)
     is_its_kind = model is not None and model.card.input.kind == dataset.kind
-    dataset = cut_up(dataset, options, model.card.input.cutting if model and is_its_kind else None)
+    if holds_recordings(dataset) and not (model or options.window):
+        refuse_idle_flags(dataset, options)
+        dataset = cut_by_best_window(dataset, options)
+    else:
+        dataset = cut_up(
+            dataset, options, model.card.input.cutting if model and is_its_kind else None
+        )
     for line in Overview(dataset).brief():
         log.info("%s", line)
     return dataset

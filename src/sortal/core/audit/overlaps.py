@@ -36,7 +36,7 @@ class Overlaps:
     links: np.ndarray
     """Rows of (first, second, the step of the first at which the second starts)."""
     borders: np.ndarray
-    """Marks the rows that overlap another block."""
+    """Marks the rows that overlap another block, or lie beside a cut in a recording."""
     findings: list[Finding]
 
     def touching(self, marked: np.ndarray) -> np.ndarray:
@@ -72,6 +72,7 @@ def find_overlaps(dataset: Dataset, signals: Sequence[np.ndarray]) -> Overlaps:
     borders[links[groups[links[:, 0]] != groups[links[:, 1]], :2]] = True
     if borders.mean() > 0.9:  # Signals that repeat exactly have no order in time, and no borders.
         borders[:] = False
+    borders |= np.array([one.place.is_border for one in dataset.examples], bool)
     return Overlaps(groups, recordings, links, borders, findings)
 
 

@@ -16,6 +16,7 @@ from sortal.core.data.layouts import Reading
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.patterns import suggest_pattern
 from sortal.core.data.pictures import UNSUPPORTED_SUFFIXES
+from sortal.core.data.recordings.recording import Recording
 from sortal.core.data.sources import Unavailable, ZipMember
 from sortal.core.data.tables import TABLE_SUFFIXES
 from sortal.core.data.tree import RECORD_READERS, Tree
@@ -24,7 +25,7 @@ from sortal.core.files import display_name
 
 _NOT_READ = {
     "sound files are not supported": ".wav .ogg .flac .mp3 .m4a .aac .opus .aif .aiff .au",
-    "EDF recordings are not supported; export each signal as a CSV file": ".edf .bdf .gdf",
+    "BDF and GDF recordings are not supported; export them as EDF": ".bdf .gdf",
     "files of this kind are not supported; save their arrays in an .npz file": (
         ".npy .mat .h5 .hdf5 .pkl .pickle .pt .tfrecord .tfrec .arrow"
     ),
@@ -48,7 +49,9 @@ def account_for(tree: Tree, layout: str, reading: Reading, dataset: Dataset) -> 
         name = one.place.file or one.name
         if isinstance(one.source, Unavailable):
             failed[name] = one.source.cause
-        elif isinstance(one.source, Path | ZipMember) or not tree.given or dataset.tables:
+        elif (
+            isinstance(one.source, Path | ZipMember | Recording) or not tree.given or dataset.tables
+        ):
             if kind := UNSUPPORTED_SUFFIXES.get(posixpath.splitext(name)[1].lower()):
                 failed[name] = f"{kind} files are not supported"
             else:

@@ -41,9 +41,13 @@ class Place:
     rate: float | None = None
     """The samples a second that `sample` counts."""
     frame: int | None = None
+    end: float | None = None
+    """When a window of a recording ends."""
+    is_border: bool = False
+    """Whether it lies beside a cut between blocks of time, and so is never scored."""
 
     def columns(self) -> dict[str, Any]:
-        named = {"time": self.time, "sample": self.sample, "frame": self.frame}
+        named = {"time": self.time, "end": self.end, "sample": self.sample, "frame": self.frame}
         named |= zip(BOX_COLUMNS, self.box or (), strict=False)
         return named | dict(zip(POSITION_COLUMNS, self.position, strict=False))
 

@@ -59,10 +59,10 @@ class DataOptions:
         for name, choices in CHOICES.items():
             if (value := getattr(self, name)) not in (*choices, None):
                 raise SortalError(f"--{name} is {value!r}; choose from {', '.join(choices)}.")
-        if self.rate is not None and not 1 <= self.rate <= 50_000:
-            raise SortalError(f"--rate is {self.rate}; it must be from 1 to 50,000 Hz.")
-        if self.window is not None and not 0.1 <= self.window <= 300:
-            raise SortalError(f"--window is {self.window}; it must be from 0.1 to 300 seconds.")
+        if self.rate is not None and not 0 < self.rate <= 1e6:
+            raise SortalError(f"--rate is {self.rate}; it must be above 0, up to 1,000,000 Hz.")
+        if self.window is not None and not 0 < self.window <= 1e8:
+            raise SortalError(f"--window is {self.window}; give a number of seconds, or of steps.")
         if self.band and not (len(self.band) == 2 and 0 <= self.band[0] < self.band[1]):
             raise SortalError("--band takes a lower and a higher frequency, such as 0.5,40.")
         if not self.annotations.isalnum():

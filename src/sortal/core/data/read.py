@@ -19,6 +19,9 @@ from sortal.core.data.options import DataOptions
 from sortal.core.data.own_labels import with_own_labels
 from sortal.core.data.path_table import read_path_table
 from sortal.core.data.patterns import apply_pattern, compiled
+from sortal.core.data.recordings.cutting import cut_recordings, holds_recordings
+from sortal.core.data.recordings.holding import as_recordings
+from sortal.core.data.recordings.opening import RECORDING_READERS
 from sortal.core.data.signal_files import load_signal_files
 from sortal.core.data.signal_tables import SIGNAL_SUFFIXES
 from sortal.core.data.tiles import Tiling, cut_dataset
@@ -89,15 +92,17 @@ def _read_tree(tree: Tree, options: DataOptions, *, own_labels: bool) -> Dataset
 
 
 def _finished(dataset: Dataset, options: DataOptions) -> Dataset:
-    return with_bands(_with_signals(dataset), options.bands)
+    return with_bands(_with_signals(dataset, options), options.bands)
 
 
-def _with_signals(dataset: Dataset) -> Dataset:
+def _with_signals(dataset: Dataset, options: DataOptions) -> Dataset:
     if dataset.kind == "signal":
         return dataset
     suffix = _usual_suffix(dataset)
     if suffix in RECORD_READERS:
         return replace(dataset, kind="signal", holds_records=True)
+    if suffix in RECORDING_READERS or (options.window and suffix in SIGNAL_SUFFIXES):
+        return as_recordings(dataset, options)
     return load_signal_files(dataset) if suffix in SIGNAL_SUFFIXES else dataset
 
 
@@ -108,15 +113,19 @@ def _usual_suffix(dataset: Dataset) -> str:
 
 def refuse_idle_flags(dataset: Dataset, options: DataOptions) -> None:
     """A flag that would do nothing to this data is a misunderstanding, so it is not ignored."""
+    are_cut = dataset.holds_records or (dataset.cutting is not None and dataset.kind == "signal")
     needs = {
         "a table": (
             ("path_column", "label_column", "split_column"),
-            bool(dataset.tables) or dataset.account.layout == "signal-rows",
+            bool(dataset.tables) or dataset.account.layout in ("signal-rows", "recordings"),
         ),
         "pictures": (("tile",), dataset.kind == "picture"),
+        "recordings and WFDB records": (("leads", "rate", "window"), are_cut),
         "WFDB records": (
-            ("unit", "leads", "rate", "band", "window", "annotations"),
-            dataset.holds_records or (dataset.cutting is not None and dataset.kind == "signal"),
+            ("band", "annotations")
+            if options.unit == "window" and are_cut
+            else ("unit", "band", "annotations"),
+            are_cut and not holds_recordings(dataset),
         ),
     }
     for what, (names, is_met) in needs.items():
@@ -133,6 +142,8 @@ def cut_up(
 ) -> Dataset:
     """Records and large pictures become their parts: as the options say, or a model's `cutting`."""
     refuse_idle_flags(dataset, options)
+    if holds_recordings(dataset):
+        return cut_recordings(dataset, options, cutting)
     if dataset.holds_records:
         cut: Dataset = resolve(RECORD_READERS[_usual_suffix(dataset)])(
             dataset, options, cutting, only_to_count=only_to_count

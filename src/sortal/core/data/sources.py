@@ -13,6 +13,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from PIL import Image
 
+from sortal.core.data.recordings.recording import Recording
 from sortal.core.errors import TOO_LARGE, UnreadableError
 
 MAX_FILE_BYTES = 2 * 2**30
@@ -74,7 +75,7 @@ class Lazy(ABC):
 
 FileSource: TypeAlias = Path | ZipMember | bytes
 Content: TypeAlias = bytes | np.ndarray | Image.Image
-Source: TypeAlias = Path | ZipMember | Unavailable | Signal | Recorded | Lazy | Content
+Source: TypeAlias = Path | ZipMember | Unavailable | Signal | Recorded | Recording | Lazy | Content
 
 
 def read_content(source: Source) -> Content:
@@ -83,7 +84,7 @@ def read_content(source: Source) -> Content:
         raise UnreadableError(source.cause)
     if isinstance(source, Lazy):
         return source.content()
-    if isinstance(source, Signal | Recorded):
+    if isinstance(source, Signal | Recorded | Recording):
         raise UnreadableError("a signal, where a picture is needed")
     return read_bytes(source) if isinstance(source, Path | ZipMember) else source
 

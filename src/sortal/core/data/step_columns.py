@@ -73,8 +73,23 @@ class _Shape:
         return len(cells) == len(self.typical) and is_measured and not (is_header or is_remark)
 
 
-def read_step_columns(text: Text, is_wanted: Callable[[str], bool]) -> StepColumns:
-    """Lines about the recording may stand on top. Columns of text are read only if wanted."""
+@dataclass(frozen=True)
+class Steps:
+    """Where a text's rows of numbers start, and what they look like."""
+
+    text: Text
+    """With decimal points, if its one column had commas."""
+    offset: int
+    first_row: int
+    shape: _Shape
+    width: int
+    full_width: int
+    """With any blank cells at the end."""
+    header: list[str]
+
+
+def find_steps(text: Text) -> Steps:
+    """Lines about the recording may stand on top."""
     peeked = list(islice(text.rows(), _PEEK_ROWS))
     if text.delimiter == "," and _has_decimal_commas(peeked):
         remarks = {number for number, cells in peeked if len(cells) > 1 and is_text(cells[0])}
@@ -101,16 +116,26 @@ def read_step_columns(text: Text, is_wanted: Callable[[str], bool]) -> StepColum
     full_width = max(width, widest, len(peeked[start][1]) + blank)
     header = _header([cells for _, cells in peeked[:start]], width, full_width)
     names = [*header, *[""] * (full_width - len(header))]
+    return Steps(text, offset, first_row, shape, width, full_width, names if header else [])
+
+
+def read_step_columns(text: Text, is_wanted: Callable[[str], bool]) -> StepColumns:
+    """Columns of text are read only if wanted."""
+    found = find_steps(text)
+    width, full_width, first_row = found.width, found.full_width, found.first_row
+    names = found.header or [""] * full_width
     codes: dict[int, dict[str, int]] = {
-        i: {"": 0} for i in range(full_width) if i not in shape.numeric
+        i: {"": 0} for i in range(full_width) if i not in found.shape.numeric
     }
     converters = {
         i: _coder(own) if is_wanted(names[i]) else _ignored if names[i] or i < width else _blank
         for i, own in codes.items()
     }
-    values, skipped = _read_body(text, offset, first_row, shape, full_width, converters)
+    values, skipped = _read_body(
+        found.text, found.offset, first_row, found.shape, full_width, converters
+    )
     texts = {index: list(own) for index, own in codes.items()}
-    return StepColumns(names if header else [], values, texts, first_row, skipped)
+    return StepColumns(found.header, values, texts, first_row, skipped)
 
 
 def _has_decimal_commas(peeked: list[Row]) -> bool:

@@ -100,17 +100,20 @@ def is_code(cells: np.ndarray) -> bool:
     return _are_whole(cells) and int(np.count_nonzero(np.diff(cells))) <= len(cells) / 30
 
 
-def find_step_log(columns: StepColumns) -> StepLog | None:
+def find_step_log(
+    columns: StepColumns, label: int | None = None, roles: Sequence[Role] = ()
+) -> StepLog | None:
     """The log that these columns are; None if nothing shows that rows follow one another in time.
 
     The signs are a few channels beside times, or rows that are more alike down the table than
-    their samples are along a row.
+    their samples are along a row. `label` and `roles` are for a caller that knows them.
     """
-    roles, values = column_roles(columns), columns.values[:_TRIED_STEPS]
+    roles, values = roles or column_roles(columns), columns.values[:_TRIED_STEPS]
     channels = [index for index, role in enumerate(roles) if role == "channel"]
     ends = [i for i in (len(roles) - 1, 0) if i in channels and is_code(columns.values[:, i])]
     labels = [i for i, role in enumerate(roles) if role == "label"] or ends
     labels = labels or [i for i in columns.texts if not columns.header and i == len(roles) - 1]
+    labels = labels if label is None else [label]
     channels = [index for index in channels if index not in labels]
     words = [plain_word(columns.header[index]) for index in channels if columns.header]
     if not labels or not channels or (words and all(map(_STEP_NAME.fullmatch, words))):
@@ -155,7 +158,7 @@ def refusal_of_log(name: str, columns: StepColumns, log: StepLog) -> SortalError
     named = f" ({some(columns.header[i] for i in log.channels)})" if columns.header else ""
     return SortalError(
         f"{name} is a recording with a row per time step: {count(len(log.channels), 'channel')}"
-        f"{named}, and a label for each step in {label}. Sortal cannot cut such a recording up "
-        "yet. Save each labelled stretch as a CSV file of its own, in a folder per class. "
+        f"{named}, and a label for each step in {label}. To cut it into windows, give "
+        "--layout recordings. "
         "If each row is in fact a whole signal, name its columns t0, t1, t2 and so on."
     )

@@ -64,6 +64,10 @@ def size_of(source: FileSource) -> int:
     return size if size <= MAX_FILE_BYTES else 0
 
 
+def _is_past_the_limit(source: FileSource) -> bool:
+    return isinstance(source, Path) and source.is_file() and source.stat().st_size > MAX_FILE_BYTES
+
+
 def chunks_of(source: FileSource) -> Iterator[bytes]:
     """A large file's bytes, a little at a time."""
     try:
@@ -77,12 +81,13 @@ def chunks_of(source: FileSource) -> Iterator[bytes]:
         raise UnreadableError((error.strerror or str(error)).lower()) from error
 
 
-def peek_text(source: FileSource, name: str) -> Text:
+def peek_text(source: FileSource, name: str, most: int = _CHUNK_BYTES) -> Text:
     """The start of a large file, or the whole of a small one."""
-    if size_of(source) <= _CHUNK_BYTES or (start := next(chunks_of(source))).startswith(_WORKBOOK):
+    is_small = size_of(source) <= most and not _is_past_the_limit(source)
+    if is_small or (start := next(chunks_of(source))[:most]).startswith(_WORKBOOK):
         return text_of(source, name)
     # A line feed is followed by up to three zeros in UTF-16 and UTF-32.
-    end = start.rfind(b"\n", _CHUNK_BYTES // 2) + 1 or len(start)
+    end = start.rfind(b"\n", most // 2) + 1 or len(start)
     return text_of(start[: end + -end % 4 if b"\0" in start[:4] else end], name)
 
 

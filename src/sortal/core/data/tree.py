@@ -11,6 +11,7 @@ from sortal.core.data.listing import FileEntry, is_picture, list_files, walk_fol
 from sortal.core.data.locating import Locator
 from sortal.core.data.masks import part_masks
 from sortal.core.data.pictures import PICTURE_SUFFIXES
+from sortal.core.data.recordings.opening import RECORDING_READERS
 from sortal.core.data.repeats import repeated_files
 from sortal.core.data.signal_tables import SIGNAL_SUFFIXES
 from sortal.core.data.tables import TABLE_SUFFIXES
@@ -111,6 +112,9 @@ class Tree:
             return records
         if self.given:
             return []
+        recordings = self.with_suffix(*RECORDING_READERS)
+        if self._kind != "picture" and recordings and len(recordings) >= len(self.pictures):
+            return recordings
         texts = [e for e in self.with_suffix(*SIGNAL_SUFFIXES) if e.name != LABELS_FILE]
         tables = sum(entry.suffix in TABLE_SUFFIXES for entry in texts)
         # A few plots may lie among signals, and a few tables among pictures.
@@ -124,7 +128,8 @@ class Tree:
         return Locator(self.folder, self._nameable, is_listed=self.given is None)
 
     def _nameable(self) -> list[FileEntry]:
-        others = [e for e in self.files if e.suffix in (*RECORD_READERS, *SIGNAL_SUFFIXES)]
+        suffixes = (*RECORD_READERS, *RECORDING_READERS, *SIGNAL_SUFFIXES)
+        others = [e for e in self.files if e.suffix in suffixes]
         if self.given:
             others = [e for e in others if e.suffix != ".txt" or not self.all_pictures]
             return [*self.all_pictures, *others]

@@ -18,15 +18,18 @@ from sortal.core.data.tiles import Tiling
 from sortal.core.data.video import is_video
 from sortal.core.errors import SortalError, UnreadableError, some
 from sortal.core.files import holds, places_of_run
+from sortal.core.lazy import resolve
 from sortal.core.model.card import FORMAT_VERSION, METADATA_KEY, Card
 from sortal.core.model.explanations import Explanation, evidence_heat, occlusion_heat
 from sortal.core.model.predictions import Answered, Prediction, Predictions, Stream
 from sortal.core.model.runtime import Feeds, Outputs, open_session, run_examples, run_feeds
+from sortal.core.model.segments import joined_segments
 from sortal.core.model.specs import PictureSpec
 from sortal.core.workers import batches, parallel_map
 
 MODEL_FILE = "model.onnx"
 ANSWER_OUTPUTS = ("probabilities", "familiarity")
+_FOR_RECORDINGS = "core.model.window_specs:for_recordings"
 
 
 class Model:
@@ -84,13 +87,21 @@ class Model:
         return self.card.classes
 
     def predict(self, inputs: Any, **reading: Any) -> Predictions:
-        """Classify paths, folders, PIL images or arrays: one of them, or many. See `reading`."""
+        """Classify paths, folders, PIL images or arrays: one of them, or many. See `reading`.
+
+        With `segments=True`, a recording's equal neighbouring windows are joined into events.
+        """
         return Predictions(list(self.stream(inputs, **reading)), self.classes)
 
-    def stream(self, inputs: Any, **reading: Any) -> Iterator[Prediction]:
+    def stream(
+        self, inputs: Any, *, segments: bool = False, **reading: Any
+    ) -> Iterator[Prediction]:
         """Like `predict`, an answer at a time, in flat memory."""
         model = self.reading(inputs, **reading)
-        yield from (one.prediction for one in model.answers(model.card.input.examples(inputs)))
+        stream = model.answers(model.card.input.examples(inputs))
+        if segments:
+            stream = joined_segments(stream, model.card.input)
+        yield from (one.prediction for one in stream)
 
     def reading(
         self,
@@ -100,17 +111,25 @@ class Model:
         overlap: float | None = None,
         fps: float | None = None,
         leads: str | Sequence[str] | None = None,
+        rate: float | None = None,
     ) -> "Model":
         """This model, with other tiles (0 for none), or taking `fps` frames a second of video.
 
-        `leads` are those of a record that stand for the model's, in order.
+        `leads` are those of a record that stand for the model's, in order. `rate` is that of
+        recordings which do not state theirs.
         """
         spec = self.card.input
+        if spec.kind == "signal":
+            spec = resolve(_FOR_RECORDINGS)(spec, inputs, rate)
+        if rate is not None and getattr(spec, "own_rate", None) is None:
+            raise SortalError("--rate is for long recordings that do not state their rate.")
         if leads is not None:
             if not hasattr(spec, "with_leads"):
-                raise SortalError("--leads is for models that learnt from WFDB records.")
+                raise SortalError("--leads is for models that learnt from records or recordings.")
+            spec = spec.with_leads(leads)
+        if spec is not self.card.input:
             model = copy.copy(self)
-            model.card = replace(self.card, input=spec.with_leads(leads))
+            model.card = replace(self.card, input=spec)
             return model.reading(inputs, tile=tile, overlap=overlap, fps=fps)
         if fps is None and any(
             map(is_video, inputs if isinstance(inputs, list | tuple) else [inputs])

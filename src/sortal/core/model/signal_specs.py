@@ -59,9 +59,16 @@ class SignalSpec:
     def examples(self, inputs: Any) -> Iterator[Example]:
         if isinstance(inputs, list) and inputs and isinstance(inputs[0], int | float):
             inputs = [inputs]
-        given = as_sequence(inputs, lambda array: array.ndim < (2 if self.channels == 1 else 3))
-        for example in expand_inputs(given, lambda entry: entry.suffix in self.suffixes):
+        for example in expand_inputs(as_sequence(inputs, self.is_one_array), self.takes):
             yield from self.parts_of(example)
+
+    def is_one_array(self, array: np.ndarray) -> bool:
+        """Whether it is one signal, and not a batch."""
+        return array.ndim < (2 if self.channels == 1 else 3)
+
+    def takes(self, entry: FileEntry) -> bool:
+        """Whether a file in a folder is an input."""
+        return entry.suffix in self.suffixes
 
     def parts_of(self, example: Example) -> Iterator[Example]:
         source = example.source

@@ -20,6 +20,7 @@ from sortal.core.model.runtime import Feeds, UnfamiliarFeeds
 READERS = {
     "picture": "core.model.specs:PictureSpec",
     "signal": "core.model.signal_specs:SignalSpec",
+    "windows": "core.model.window_specs:WindowSpec",
     "record": "domains.ecg.record_specs:RecordSpec",
     "beats": "domains.ecg.record_specs:BeatsSpec",
     "ela": "domains.forensics.ela_spec:ErrorLevelSpec",

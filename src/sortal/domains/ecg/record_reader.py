@@ -23,6 +23,10 @@ def cut_records(
     only_to_count: bool = False,
 ) -> Dataset:
     """A Dataset of records becomes one of their beats, windows or whole signals."""
+    if options.rate is not None and not 1 <= options.rate <= 50_000:
+        raise SortalError(f"--rate is {options.rate}; it must be from 1 to 50,000 Hz.")
+    if options.window is not None and not 0.1 <= options.window <= 300:
+        raise SortalError(f"--window is {options.window}; it must be from 0.1 to 300 seconds.")
     cutting = _as_asked(cutting, options) if cutting else _choose_cutting(dataset, options)
     if cutting.unit == "beat":
         dataset = _without_own_labels(dataset, cutting)

@@ -18,6 +18,7 @@ LAYOUTS = {
     "yolo": "core.data.annotations.yolo:read",
     "ptb-xl": "domains.ecg.ptbxl:read",
     "wfdb-comments": "domains.ecg.challenge:read",
+    "recordings": "core.data.recordings.layout:read",
     "channel-files": "core.data.layouts.channel_files:read",
     "table": "core.data.layouts.table:read",
     "lists": "core.data.layouts.lists:read",

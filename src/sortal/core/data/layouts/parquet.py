@@ -35,7 +35,7 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
     if not entries or (find_spec("pyarrow") is None and class_folders(tree.examples)):
         return None
     entries.sort(key=lambda entry: part_of(entry) != "train")
-    files = [(entry, _open(entry)) for entry in entries]
+    files = [(entry, open_parquet(entry)) for entry in entries]
     _check_limits([file for _, file in files], tree.title)
     datasets, tables = [], []
     for entry, file in files:
@@ -55,12 +55,12 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
         return None
     raise SortalError(
         f"{entries[0].name} holds no pictures, and names no files that lie beside it. It has the "
-        f"columns {some(table.header, 12)}. Save signals as CSV."
+        f"columns {some(table.header, 12)}. A log needs a label column, or --label-column."
     )
 
 
 @contextmanager
-def _naming_damage(entry: FileEntry) -> Iterator[None]:
+def naming_damage(entry: FileEntry) -> Iterator[None]:
     with needing_extra("parquet", f"Reading {entry.name}"):
         import pyarrow
     try:
@@ -72,8 +72,8 @@ def _naming_damage(entry: FileEntry) -> Iterator[None]:
         ) from error
 
 
-def _open(entry: FileEntry) -> Any:
-    with _naming_damage(entry):
+def open_parquet(entry: FileEntry) -> Any:
+    with naming_damage(entry):
         import pyarrow.parquet
 
         # An open file, as pyarrow would take a path for the address of a remote one.
@@ -102,7 +102,7 @@ def _check_size(size: int, name: str) -> None:
 def _read_file(entry: FileEntry, file: Any) -> tuple[Table, Pictures]:
     """A picture's cell holds its file's name, if it has one."""
     columns: dict[str, list[Any]] = {name: [] for name in file.schema_arrow.names}
-    with _naming_damage(entry):
+    with naming_damage(entry):
         size = 0
         for batch in file.iter_batches(_BATCH_ROWS):
             _check_size(size := size + batch.nbytes, entry.name)

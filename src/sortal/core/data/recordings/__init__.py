@@ -1,0 +1,1 @@
+"""Long recordings: their readers, their labels, and the windows that are cut from them."""

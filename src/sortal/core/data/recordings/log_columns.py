@@ -1,0 +1,217 @@
+"""A log with a row per time step: what its columns are, and its rows as stretches."""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from sortal.core.data.columns import SPLIT_NAMES
+from sortal.core.data.labels import plain_word, split_labels, whole_number
+from sortal.core.data.recordings.clocks import Clock, named_tick, read_clock
+from sortal.core.data.recordings.recording import Hints, Recording, Stretch, unnamed_channel
+from sortal.core.data.roles import Role, TableUse
+from sortal.core.data.step_columns import StepColumns
+from sortal.core.data.step_roles import LEAST_ROW_SAMPLES, column_roles, find_step_log, is_code
+from sortal.core.errors import UnreadableError, some
+
+HEAD_ROWS = 5000
+USER_NAMES = ("user", "userid", "person", "personid")
+_NUMBERED_CHANNEL = re.compile(r"(ch|chan|channel|eeg|emg|ecg|lead|electrode)\d+")
+_LEAST_ROWS = 1000
+_NO_LABEL = {"nan", "na", "n/a", "#n/a", "null", "?", "-"}
+_UNIT_NAMES = {1e-3: "milliseconds", 1e-6: "microseconds", 1e-9: "nanoseconds"}
+
+Codes = dict[int, dict[str, int]]
+"""By column, a number for each text met so far. Readers add to it."""
+
+
+class Log(Recording):
+    """A reader gives its first rows to `_understand`, and all its rows from `_blocks`."""
+
+    label: int | None
+    has_named_label: bool
+
+    @abstractmethod
+    def _blocks(self, codes: Codes) -> Iterator[np.ndarray]:
+        """Floats (rows, columns), with NaN for what is unreadable, and dates as seconds."""
+
+    def _understand(
+        self, head: StepColumns, dates: Sequence[int], hints: Hints, use: TableUse
+    ) -> None:
+        """`dates` are the columns whose text was turned into seconds."""
+        width = head.values.shape[1]
+        given = head.header or [""] * width
+        self._names = [name or unnamed_channel(at) for at, name in enumerate(given)]
+        roles = _roles(head, dates, hints.channels)
+        self.label = _label_column(head, roles, hints, use.name)
+        self.has_named_label = self.label is not None and (
+            bool(hints.label_column) or roles[self.label] == "label"
+        )
+        self.shows_steps = _shows_steps(head, self.label, roles)
+        """Whether anything shows that its rows follow one another in time."""
+        roles = ["kept" if role == "label" else role for role in roles]
+        if self.label is not None:
+            roles[self.label] = "label"
+        self._channels = [at for at, role in enumerate(roles) if role == "channel"]
+        self._described = [at for at, role in enumerate(roles) if role in ("group", "split")]
+        if not self._channels:
+            raise UnreadableError("has no column of numbers besides its times and labels")
+        self.channels = [self._names[at] for at in self._channels]
+        self.use = replace(use, roles=dict(zip(self._names, roles, strict=True)))
+        self._clock = clock = _best_clock(head, roles, dates)
+        self.rate = (clock and clock.rate) or hints.rate
+        if clock and clock.tick:
+            self.origin, self.tick = clock.first * clock.tick, clock.tick
+            if clock.is_guess:
+                self.notes = [
+                    f"The times in {self._names[clock.column]!r} were taken as "
+                    f"{_UNIT_NAMES[clock.tick]}. If they are not, put the unit in the column's "
+                    "name, as in time_s."
+                ]
+
+    def stretches(self, channels: Sequence[int]) -> Iterator[Stretch]:
+        told = [*self._described, *([] if self.label is None else [self.label])]
+        codes: Codes = {column: {} for column in told}
+        picked = [self._channels[at] for at in channels]
+        timer, previous = _Timer(self._clock, 1 / (self.rate or 1)), np.full(len(told), np.nan)
+        for block in filter(len, self._blocks(codes)):
+            with np.errstate(over="ignore"):
+                samples = np.ascontiguousarray(block[:, picked].T, np.float32)
+            said = _carried_on(block[:, told], previous)
+            previous, texts = said[-1], [list(codes[column]) for column in told]
+            changes = np.flatnonzero(np.diff(np.nan_to_num(said, nan=-1), axis=0).any(axis=1)) + 1
+            for first, last, start, stop in timer.runs(block):
+                run = Stretch(samples[:, first:last], start, stop)
+                inner = changes[changes.searchsorted(first, "right") : changes.searchsorted(last)]
+                for a, b in pairwise([first, *inner.tolist(), last]):
+                    cells = [
+                        "" if np.isnan(code) else whole_number(own[int(code)])
+                        for own, code in zip(texts, said[a], strict=True)
+                    ]
+                    label = "" if self.label is None else cells.pop()
+                    names = [self._names[column] for column in self._described]
+                    yield replace(
+                        run.part(a - first, b - first),
+                        labels=() if label.casefold() in _NO_LABEL else split_labels(label),
+                        columns=dict(zip(names, cells, strict=True)),
+                    )
+
+
+class _Timer:
+    """Gives rows their times. Where the clock is set back, time goes on after a gap."""
+
+    def __init__(self, clock: Clock | None, step: float) -> None:
+        self._clock, self._step, self._stop = clock, step, 0.0
+        self._shown, self._shift = np.nan, 0.0
+
+    def runs(self, block: np.ndarray) -> Iterator[tuple[int, int, float, float]]:
+        """The first row, the row after the last, start and stop of each run without a gap."""
+        if (clock := self._clock) is None:
+            start, self._stop = self._stop, self._stop + len(block) * self._step
+            yield 0, len(block), start, self._stop
+            return
+        scale = clock.tick or self._step / clock.step
+        shown = block[:, clock.column] - clock.first
+        shown = np.where(np.isfinite(shown), shown, np.nan)
+        known = np.flatnonzero(~np.isnan(shown))
+        before = np.r_[self._shown, shown[known]]
+        rows = np.diff(known, prepend=-1)
+        breaks = known[abs(np.diff(before)) > clock.longest * rows].tolist()
+        self._shown = before[-1]
+        for first, last in pairwise(sorted({0, *breaks, len(block)})):
+            start, length = self._stop, (last - first) * self._step
+            if first or breaks[:1] == [0]:
+                start = shown[first] * scale + self._shift
+                if start < self._stop + self._step:
+                    self._shift += self._stop + self._step - start
+                    start = self._stop + self._step
+            by_clock = shown[last - 1] * scale + self._shift + self._step
+            self._stop = float(by_clock if by_clock - start > length / 2 else start + length)
+            yield first, last, float(start), self._stop
+
+
+def _carried_on(said: np.ndarray, previous: np.ndarray) -> np.ndarray:
+    """A bad line has the labels of the line before it."""
+    said = np.vstack([previous, said])
+    rows = np.where(np.isnan(said).any(axis=1), 0, np.arange(len(said)))
+    return np.asarray(said[np.maximum.accumulate(rows)][1:])
+
+
+def _roles(head: StepColumns, dates: Sequence[int], learnt: Sequence[str]) -> list[Role]:
+    whole = head.values[np.isnan(head.values).sum(axis=1) <= _usual_blanks(head.values)]
+    roles = column_roles(replace(head, values=whole), learnt)
+    for at, cells in enumerate(whole.T):
+        name = head.header[at] if head.header else ""
+        word, steps = plain_word(name), np.diff(cells)
+        if name in learnt:
+            continue
+        is_timely = re.search("time|count|seq|packet", word) or "channel" not in roles[:at]
+        rises = len(steps) > 20 and (steps >= 0).mean() > 0.999 and (steps > 0).sum() > 20
+        if word in USER_NAMES or word in SPLIT_NAMES:
+            roles[at] = "group" if word in USER_NAMES else "split"
+        elif at in dates or (roles[at] == "channel" and is_timely and rises):
+            roles[at] = "time"
+        elif roles[at] == "channel" and np.isnan(cells).mean() > 0.5 and "channel" in roles[:at]:
+            roles[at] = "kept"
+    return roles
+
+
+def _shows_steps(head: StepColumns, label: int | None, roles: list[Role]) -> bool:
+    """Besides the usual signs: long runs of a label, in rows that cannot be signals."""
+    if label is None:
+        return False
+    head = replace(head, values=head.values[~np.isnan(head.values[:, label])])
+    if len(head.values) < 2:
+        return False
+    names = [
+        plain_word(head.header[at])
+        for at, role in enumerate(roles)
+        if role == "channel" and at != label and head.header
+    ]
+    are_channels = bool(names) and all(map(_NUMBERED_CHANNEL.fullmatch, names))
+    is_narrow = roles.count("channel") < LEAST_ROW_SAMPLES and len(head.values) >= _LEAST_ROWS
+    has_runs = is_code(head.values[:, label]) and (are_channels or is_narrow)
+    return has_runs or find_step_log(head, label, roles) is not None
+
+
+def _usual_blanks(values: np.ndarray) -> float:
+    return float(np.median(np.isnan(values).sum(axis=1)))
+
+
+def _label_column(head: StepColumns, roles: list[Role], hints: Hints, name: str) -> int | None:
+    last = len(roles) - 1
+    if asked := hints.label_column:
+        words = [plain_word(one) for one in head.header]
+        places = {"first": 0, "last": last} | {str(at + 1): at for at in range(last + 1)}
+        found = words.index(plain_word(asked)) if plain_word(asked) in words else places.get(asked)
+        if found is None:
+            known = some(head.header, 12) if head.header else "no names: give first or last"
+            raise UnreadableError(f"--label-column: {name} has no column {asked!r}. It has {known}")
+        return found
+    if "label" in roles:
+        return roles.index("label")
+    for at in (last, 0):
+        cells = head.values[:, at]
+        is_learnt = bool(head.header) and head.header[at] in hints.channels
+        is_free = roles[at] == "channel" and roles.count("channel") > 1 and not is_learnt
+        is_text = at == last and roles[at] == "kept" and any(head.texts.get(at, ()))
+        if (is_free or is_text) and is_code(cells[~np.isnan(cells)]):
+            return at
+    return None
+
+
+def _best_clock(head: StepColumns, roles: list[Role], dates: Sequence[int]) -> Clock | None:
+    """Of several, one whose unit is sure, and then the finest. A bare counter is none."""
+    clocks = []
+    for at in (at for at, role in enumerate(roles) if role == "time" and at not in head.texts):
+        name = head.header[at] if head.header else ""
+        clock = read_clock(at, head.values[:, at], 1.0 if at in dates else named_tick(name))
+        counts = re.search("count|seq|packet|index|sample$|frame|row|step", name.casefold())
+        if clock and (clock.tick or "time" in name.casefold()) and not counts:
+            clocks.append(clock)
+    return min(
+        clocks, key=lambda one: (not one.tick, one.is_guess, one.longest / one.step), default=None
+    )
