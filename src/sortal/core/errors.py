@@ -23,7 +23,8 @@ class OutOfTime(Exception):
 
 def some(values: Iterable[object], most: int = 5) -> str:
     """The first few values, quoted, for a message."""
-    shown = [repr(str(value)[:60]) for value in islice(values, most + 1)]
+    texts = map(str, islice(values, most + 1))
+    shown = [repr(text if len(text) <= 60 else f"{text[:25]}...{text[-32:]}") for text in texts]
     return ", ".join(shown[:most]) + (", ..." if len(shown) > most else "")
 
 

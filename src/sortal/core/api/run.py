@@ -8,6 +8,7 @@ from typing import Any
 
 from sortal.core.api.calls import Call
 from sortal.core.api.publishing import Run, publish
+from sortal.core.data.class_names import as_known_to
 from sortal.core.data.dataset import Dataset
 from sortal.core.data.options import DataOptions
 from sortal.core.data.options import data_options as data_options
@@ -40,6 +41,8 @@ def read_and_tell(
         if isinstance(learnt := model.card.input.cutting, Windowing):
             options = replace(options, window=options.window or learnt.window)
     dataset = read_dataset(data, options, labels, groups)
+    if model is not None:
+        dataset = as_known_to(dataset, model.card.classes)
     is_its_kind = model is not None and model.card.input.kind == dataset.kind
     if holds_recordings(dataset) and not (model or options.window):
         refuse_idle_flags(dataset, options)

@@ -26,7 +26,7 @@ from sortal.core.files import display_name
 _NOT_READ = {
     "sound files are not supported": ".wav .ogg .flac .mp3 .m4a .aac .opus .aif .aiff .au",
     "BDF and GDF recordings are not supported; export them as EDF": ".bdf .gdf",
-    "files of this kind are not supported; save their arrays in an .npz file": (
+    "files of this kind are not supported; save their arrays in an .npz file, or labels as CSV": (
         ".npy .mat .h5 .hdf5 .pkl .pickle .pt .tfrecord .tfrec .arrow"
     ),
     "an archive inside DATA is not opened; unpack it, or give it as DATA": " ".join(
@@ -105,7 +105,8 @@ def _advice(tree: Tree, dataset: Dataset) -> str:
     told = []
     if masks := sum(one.mask is not None for one in dataset.examples):
         told.append(f"It has {count(masks, 'mask')}, which mark pixels and give no class.")
-    if dataset.kind == "picture" and (found := suggest_pattern(dataset.names)):
+    learnt = [one.name for one in dataset.examples if one.part != "test"]  # It may be unlabelled.
+    if dataset.kind == "picture" and (found := suggest_pattern(learnt)):
         pattern, classes = found
         data = shlex.quote(display_name(tree.path))
         told.append(

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from sortal.core.data.columns import box_columns
 from sortal.core.data.dataset import Dataset, Example
-from sortal.core.data.folders import merely_store
+from sortal.core.data.folders import are_a_series, could_be_classes, merely_store
 from sortal.core.data.labels import require_classes
 from sortal.core.data.layouts import LAYOUTS, Layout, Reading
 from sortal.core.data.options import DataOptions
@@ -20,9 +20,13 @@ from sortal.core.errors import SortalError, count, some
 from sortal.core.files import display_name
 from sortal.core.lazy import is_present, resolve
 
-FOLDERS = "folders"
+FOLDERS, INNER_FOLDERS = "folders", "inner-folders"
 Labels = Mapping[str, frozenset[str]]
 """By file."""
+_LEAST_HOMES = 1.5
+"""Inner folders recur if each lies in this many outer ones, on average."""
+_MOST_KINDS_IN_A_CLASS = 3
+"""A class may be sorted further, by view or season; past this many per class, it is in doubt."""
 
 
 def choose(tree: Tree, options: DataOptions) -> tuple[str, Reading] | None:
@@ -41,7 +45,7 @@ def choose(tree: Tree, options: DataOptions) -> tuple[str, Reading] | None:
         raise SortalError(f"{refusals[0]}{''.join(others)}") from refusals[0]
     folders = readings.pop(FOLDERS, None)
     if not readings:
-        return (FOLDERS, folders) if folders else None
+        return _outer_or_inner(tree, folders, options) if folders else None
 
     labels = {name: _labels_by_file(reading.dataset) for name, reading in readings.items()}
     for one, other in combinations(readings, 2):
@@ -79,12 +83,36 @@ def _as_asked(tree: Tree, name: str, options: DataOptions, flag: str) -> Reading
         fitting = _ask_all(tree, replace(options, layout=None))[0]
         instead = f" It can be read as {some(fitting)}." if fitting else ""
         raise SortalError(f"--layout: {tree.title} is not laid out as {name!r}.{instead}")
-    if name != FOLDERS and (folders := resolve(LAYOUTS[FOLDERS])(tree, options)):
+    if name not in (FOLDERS, INNER_FOLDERS) and (
+        folders := resolve(LAYOUTS[FOLDERS])(tree, options)
+    ):
         needs_them = not reading.dataset.classes and not merely_store(folders.dataset.classes)
         reading = _added(reading, folders.dataset, with_labels=needs_them)
     unread = tree.indexes(*TABLE_SUFFIXES, ".txt", ".json", ".jsonl", ".parquet")
     left_out = {entry.name: f"not read, because of {flag}" for entry in unread}
     return replace(reading, left_out={**left_out, **reading.left_out})
+
+
+def _outer_or_inner(tree: Tree, outer: Reading, options: DataOptions) -> tuple[str, Reading]:
+    """The outer folders are the classes, unless they look like stores for the same inner ones."""
+    inner = resolve(LAYOUTS[INNER_FOLDERS])(tree, replace(options, layout=INNER_FOLDERS))
+    tops, classes = outer.dataset.classes, inner.dataset.classes if inner else []
+    own = set(classes) - set(tops)
+    if 2 * len(own) <= len(classes) or not could_be_classes(classes):
+        return FOLDERS, outer
+    pairs = zip(outer.dataset.examples, inner.dataset.examples, strict=True)
+    homes = {(one.labels, other.labels) for one, other in pairs if one.labels}
+    if len(homes) >= _LEAST_HOMES * len(classes):
+        if merely_store(tops):
+            return INNER_FOLDERS, inner
+        if are_a_series(tops) or len(classes) > _MOST_KINDS_IN_A_CLASS * len(tops):
+            raise _undecided(tree, {INNER_FOLDERS: inner, FOLDERS: outer})
+    note = (
+        f"The classes are the outer folders ({some(tops, 3)}). To learn those inside them "
+        f"({some(classes, 3)}), give --layout {INNER_FOLDERS}."
+    )
+    dataset = replace(outer.dataset, notes=(*outer.dataset.notes, note))
+    return FOLDERS, replace(outer, dataset=dataset)
 
 
 def _against_folders(

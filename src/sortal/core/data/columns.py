@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sortal.core.data.cells import NO_LABEL, Labels, read_label_cells
 from sortal.core.data.dataset import BOX_COLUMNS, Part
 from sortal.core.data.group_columns import GROUP_NAMES, ORIGIN_NAMES, choose_groups
-from sortal.core.data.labels import part_named, plain_word, whole_number
+from sortal.core.data.labels import COUNTED_PARTS, clean_label, part_named, plain_word, whole_number
 from sortal.core.data.options import DataOptions
 from sortal.core.data.roles import Role, TableUse
 from sortal.core.data.tables import Row, Table
@@ -24,7 +24,7 @@ SPLIT_NAMES = ("split", "set", "subset", "partition", "usage", "isvalid", "istes
 
 _BACKGROUND_NAMES = set(
     "sex gender age date time timestamp site hospital device camera author photographer note "
-    "notes comment comments fold width height url license licence".split()
+    "notes comment comments fold width height url license licence bbox bboxes box boxes".split()
 )
 """What tables tell of an example besides its class."""
 _BOX_NAMES = (
@@ -36,6 +36,7 @@ _BOX_NAMES = (
     ("left", "top", "width", "height"),
 )
 _HEADER_SEARCH_ROWS = 30
+_MOST_PART_NAMES = 4
 _YES, _NO, _UNSURE = {"1", "true", "yes", "1.0"}, {"0", "false", "no", "0.0", ""}, "-1"
 
 
@@ -79,6 +80,7 @@ def read_annotations(table: Table, options: DataOptions, content: list[str]) -> 
     The first of these is the path, and a second is the mask.
     """
     split = _choose(table, options.split_column, "--split-column", SPLIT_NAMES)
+    split = split or _column_of_parts(table, options, content)
     parts = _parts(table, split, named=options.split_column is not None)
     box = box_columns(table.header)
     taken = {"", *content, *box, split if any(parts) else None, *options.groups}
@@ -94,6 +96,8 @@ def read_annotations(table: Table, options: DataOptions, content: list[str]) -> 
     if label is not None:
         labels, notes = read_label_cells(table.column(label), f"column {label!r} of {table.name}")
         notes = [note[0].upper() + note[1:] for note in notes]
+        labels, denied = _without_denied(table, labels, label)
+        notes += denied
         description = f"labels in {label!r}"
         if is_guess:
             notes.append(
@@ -133,6 +137,21 @@ def _choose(table: Table, named: str | None, flag: str, usual: tuple[str, ...]) 
     return table.require(named, flag) if named else table.find(usual)
 
 
+def _column_of_parts(table: Table, options: DataOptions, content: list[str]) -> str | None:
+    """One of any name, such as 'phase', that puts each example in train, val or test."""
+    label = table.require(options.label_column, "--label-column") if options.label_column else None
+    for name in table.header if content and table.rows else ():
+        if name in (*content, label) or plain_word(name) in LABEL_NAMES:
+            continue
+        cells = table.column(name)
+        if part_named(cells[0]) and len(set(cells)) <= _MOST_PART_NAMES:
+            parts, examples = set(map(part_named, set(cells))), table.column(content[0])
+            is_one_split = len(set(zip(examples, cells, strict=True))) == len(set(examples))
+            if all(parts) and {"train"} < parts and is_one_split:
+                return name
+    return None
+
+
 def _parts(table: Table, column: str | None, *, named: bool) -> list[Part]:
     if column is None:
         return [""] * len(table.rows)
@@ -141,6 +160,8 @@ def _parts(table: Table, column: str | None, *, named: bool) -> list[Part]:
     if plain_word(column).startswith("is") and {c.lower() for c in meaning} <= _YES | _NO:
         held_out: Part = "test" if "test" in column.lower() else "val"
         meaning = {cell: held_out if cell.lower() in _YES else "train" for cell in meaning}
+    elif meaning.keys() == COUNTED_PARTS.keys() and 2 * cells.count("0") >= len(cells):
+        meaning = COUNTED_PARTS  # Folds, which are numbered too, would be of one size.
     if any(meaning.values()) or named or plain_word(column) == "split":
         for (number, _), cell in zip(table.rows, cells, strict=True):
             if cell and not meaning[cell]:
@@ -185,6 +206,20 @@ def _leftover_labels(
     return None, []
 
 
+def _without_denied(
+    table: Table, labels: list[Labels], label: str
+) -> tuple[list[Labels], list[str]]:
+    """With a row for each label, a confidence of 0 among ones says that the label is absent."""
+    column = table.find(("confidence",))
+    if column in (None, label) or set(marks := _marks(table, str(column))) != {"0", "1"}:
+        return labels, []
+    note = (
+        f"{count(marks.count('0'), 'row')} of {table.name} with 0 in {column!r} gave no label, "
+        "as that marks a label as absent."
+    )
+    return [own if mark == "1" else () for own, mark in zip(labels, marks, strict=True)], [note]
+
+
 def _marks(table: Table, name: str) -> list[str]:
     cells = table.column(name)
     plain = {cell: whole_number(cell.lower()) for cell in set(cells)}
@@ -199,7 +234,8 @@ def _ticked_labels(table: Table, names: list[str]) -> tuple[list[Labels], list[s
         found = tuple(name for name in names if ticks[name][row] in _YES)
         # A row of zeros says that no label applies, which blank cells do not.
         is_told = any(ticks[name][row] for name in names)
-        labels.append(found or ((NO_LABEL,) if is_told else ()))
+        # Roboflow has a column named Unlabeled.
+        labels.append(tuple(filter(clean_label, found or ((NO_LABEL,) if is_told else ()))))
     unsure = sum(marks.count(_UNSURE) for marks in ticks.values())
     note = (
         f"{table.name} has -1 in {count(unsure, 'cell')} of its label columns, which was read as "

@@ -26,6 +26,10 @@ LABEL_SEPARATOR = ";"
 Box = tuple[int, int, int, int]
 BOX_COLUMNS = ("left", "top", "right", "bottom")
 POSITION_COLUMNS = ("latitude", "longitude")
+NAMES_CROPS = (
+    "Each box is cut out and learnt as a picture of its own. The model will name a crop; it will "
+    "not find things in a whole picture."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +101,8 @@ class Dataset:
     bands: tuple[int, ...] = ()
     """The bands to read of multispectral pictures, from 1."""
     tables: tuple[TableUse, ...] = ()
+    class_numbers: Mapping[str, str] = field(default_factory=dict)
+    """The numbers that the data gives as labels, each with the name that replaced it."""
     drawings: tuple[Drawing, ...] = ()
     """Of an annotation export: each whole picture, with all that was drawn on it."""
     crop_notes: tuple[str, ...] = ()
@@ -133,6 +139,12 @@ class Dataset:
         labelled = {example.part for example in self.examples if example.labels}
         held_out: tuple[Part, ...] = ("test", "val")
         return next((part for part in held_out if part in labelled and labelled - {part}), "")
+
+    @property
+    def noun(self) -> str:
+        """What messages call an example."""
+        is_crop = self.examples and self.examples[0].place.box and not self.cutting
+        return "crop" if is_crop else self.kind
 
     @property
     def columns_in_words(self) -> list[str]:

@@ -22,6 +22,7 @@ _STORE_WORDS = {
     *"part batch chunk shard fold folder set files jpg jpeg png input records".split(),
     *"annotations segmentations trimaps".split(),
 }
+_VIEWS = set("l r left right front frontal back side profile top bottom gallery probe".split())
 _CLASS_WORDS = set("class c label category type grade level stage person s id n".split())
 
 
@@ -50,8 +51,13 @@ def read_folders(entries: list[FileEntry], title: str, *, has_pattern: bool = Fa
     else:
         again = _holding_classes_again(tops)
         is_flat = not tops.keys() - {"", "images", "Images", "img", "imgs", "jpg", "JPEGImages"}
+        inner = _parts_in_classes(tops)
         examples = [
-            _example(() if is_flat else folders[bool(again & {*folders[:1]}) :], entry, "")
+            _example(
+                () if is_flat else folders[bool(again & {*folders[:1]}) :],
+                entry,
+                inner.get("".join(folders[1:2]), ""),
+            )
             for folders, entry in files
         ]
         layout = "one flat folder" if is_flat else "a folder per class"
@@ -59,6 +65,13 @@ def read_folders(entries: list[FileEntry], title: str, *, has_pattern: bool = Fa
             notes.append(f"{some(sorted(again))} holds the class folders again, and is no class.")
     dataset = Dataset(examples, title, layout, notes=tuple(notes))
     return merge_spellings(dataset, siblings_differ=True)
+
+
+def _parts_in_classes(tops: dict[str, _Located]) -> dict[str, Part]:
+    """As in cat/train/ and cat/test/, where every class is laid out so."""
+    below = (folders for top in tops if top for folders, _ in tops[top])
+    parts = {name: part_named(name) for name in {"".join(folders[:1]) for folders in below}}
+    return parts if {"train"} < set(parts.values()) and all(parts.values()) else {}
 
 
 def _holding_classes_again(tops: dict[str, _Located]) -> set[str]:
@@ -142,7 +155,13 @@ def _part_folders(tops: dict[str, _Located], has_pattern: bool) -> dict[str, Par
 def class_folders(entries: list[FileEntry]) -> bool:
     """Whether these files lie in folders that are plainly classes."""
     folders = read_folders(entries, "").classes
-    return not merely_store(folders) and not _are_a_series(folders)
+    return not merely_store(folders) and not are_a_series(folders)
+
+
+def could_be_classes(inner_folders: Sequence[str]) -> bool:
+    """Those inside a class more often name a store, a session or a view."""
+    are_views = set(map(plain_word, inner_folders)) <= _VIEWS
+    return not (are_views or merely_store(inner_folders) or are_a_series(inner_folders))
 
 
 def merely_store(folders: Sequence[str], labels: Sequence[str] = ()) -> bool:
@@ -150,13 +169,13 @@ def merely_store(folders: Sequence[str], labels: Sequence[str] = ()) -> bool:
 
     A series such as site1, site2 may be either, and yields only to `labels` with other names.
     """
-    if len(folders) < 2 or all(map(_is_store, folders)):
+    if len(folders) < 2 or all(map(is_store, folders)):
         return True
     are_others = labels and not set(map(plain_word, labels)) & set(map(plain_word, folders))
-    return bool(are_others) and _are_a_series(folders)
+    return bool(are_others) and are_a_series(folders)
 
 
-def _are_a_series(folders: Sequence[str]) -> bool:
+def are_a_series(folders: Sequence[str]) -> bool:
     stems = Counter(re.sub(r"\d+|(?<=[ _-])[a-z]$", "", name.casefold()) for name in folders)
     stem, times = stems.most_common(1)[0]
     is_counted = not stem and max(map(len, folders)) < 4  # 0, 1 and 2 are usual classes.
@@ -165,7 +184,7 @@ def _are_a_series(folders: Sequence[str]) -> bool:
     )
 
 
-def _is_store(folder: str) -> bool:
+def is_store(folder: str) -> bool:
     """'train_images' and 'HAM10000_images_part_1' are, and 'cat_images' is not."""
     words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", folder)]
     own = [word for word in words if word not in _STORE_WORDS and not part_named(word)]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from sortal.core.data.columns import LABEL_NAMES, box_columns
-from sortal.core.data.dataset import Dataset, Example, Part, with_relative_names
+from sortal.core.data.dataset import NAMES_CROPS, Dataset, Example, Part, with_relative_names
 from sortal.core.data.folders import class_folders, read_folders
 from sortal.core.data.labels import merge_spellings, part_named, plain_word
 from sortal.core.data.layouts import Reading
@@ -15,7 +15,7 @@ from sortal.core.data.listing import FileEntry
 from sortal.core.data.options import DataOptions
 from sortal.core.data.path_table import read_path_table
 from sortal.core.data.tables import Table
-from sortal.core.data.tree import Tree
+from sortal.core.data.tree import LABELS_FILE, Tree
 from sortal.core.errors import SortalError, count, listed, some
 from sortal.core.files import display_name
 
@@ -70,8 +70,11 @@ def read_together(
             raise refusals[entry.name]
     datasets, unused = _boxes_or_wholes(datasets)
     names = [entry.name for entry, _ in tables]
+    dataset = joined(datasets, tree.title)
+    if dataset.tables[0].columns("box") and names != [LABELS_FILE]:
+        dataset = replace(dataset, notes=(NAMES_CROPS, *dataset.notes), crop_notes=(NAMES_CROPS,))
     return Reading(
-        joined(datasets, tree.title),
+        dataset,
         {one.title: "labels" if one.classes else "columns" for one in datasets},
         {**(left_out or {}), **unused},
         f"not named in {listed(names) if len(names) < 4 else 'any table or list'}",

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 from sortal.core.data.dataset import Dataset, Part
@@ -16,6 +17,7 @@ _PART_WORDS: dict[str, Part] = {
     **dict.fromkeys(["val", "valid", "validation", "validate", "valset", "dev"], "val"),
     **dict.fromkeys(["test", "testing", "testset", "eval", "evaluation", "holdout"], "test"),
 }
+COUNTED_PARTS: dict[str, Part] = {"0": "train", "1": "val", "2": "test"}
 _UNLABELLED = {"unlabelled", "unlabeled", "unsorted", "nolabel"}
 _QUANTITY = re.compile(
     r"(?P<whole>[-+]?(0|[1-9]\d{0,17}))([.,](?P<fraction>\d+))?(e[-+]\d+)?"
@@ -86,7 +88,7 @@ def merge_spellings(dataset: Dataset, *, siblings_differ: bool) -> Dataset:
     return replace(respell(dataset, spelling), notes=(*dataset.notes, note))
 
 
-def respell(dataset: Dataset, spelling: dict[str, str]) -> Dataset:
+def respell(dataset: Dataset, spelling: Mapping[str, str]) -> Dataset:
     examples = [
         replace(one, labels=tuple(dict.fromkeys(spelling.get(name, name) for name in one.labels)))
         for one in dataset.examples

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sortal.core.data.columns import box_columns
 from sortal.core.data.dataset import Example
 from sortal.core.data.joining import joined
-from sortal.core.data.labels import merge_spellings
+from sortal.core.data.labels import merge_spellings, respell
 from sortal.core.data.layouts import Reading
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.options import DataOptions
@@ -27,6 +27,7 @@ def with_own_labels(
         own = apply_pattern(own, options.pattern) if options.pattern else own
         return Reading(own, {entry.name: "labels"}, unnamed=unnamed)
 
+    own = respell(own, reading.dataset.class_numbers)
     given, named = reading.dataset, set(map(_key, own.examples))
     before = {_key(one): one for one in given.examples}
     examples = [

@@ -84,6 +84,8 @@ def table_with_header(entry: FileEntry, locator: Locator, options: DataOptions) 
         first = next(named) if first is None else first
     if position is None and first:
         above = [i for i in range(first) if len(rows[i][1]) >= max(2, len(rows[first][1]))]
+        if first == len(rows[0][1]) == len(rows[1][1]) == 1 and plain_word(rows[0][1][0]).isalpha():
+            above = [0]  # A lone column, whose heading is no usual one.
         is_by_suffix = any(map(names_file, rows[first][1])) and len(rows[first - 1][1]) > 1
         position = first - 1 if is_by_suffix else next(iter(above), None)
     if position is not None:

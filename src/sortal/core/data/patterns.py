@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from sortal.core.data.dataset import Dataset
-from sortal.core.data.labels import clean_label, merge_spellings
+from sortal.core.data.labels import clean_label, merge_spellings, part_named
 from sortal.core.errors import SortalError, count, some
 
 _USUAL_PATTERNS = (r"^(?P<label>\D+?)[-_. ]*\d+\.\w+$", r"^(?P<label>[^-_. ]+)[-_. ].*\.")
@@ -15,8 +15,10 @@ def suggest_pattern(paths: list[str]) -> tuple[str, list[str]] | None:
     names = [path.rpartition("/")[2] for path in paths]
     for pattern in _USUAL_PATTERNS:
         labels = [found["label"] for name in names if (found := re.search(pattern, name))]
-        if len(labels) > 0.9 * len(names) and 1 < len(set(labels)) <= len(names) / 3:
-            return pattern, sorted(set(labels))
+        classes = sorted(set(labels))
+        is_few = 1 < len(classes) <= len(names) / 3 and not all(map(part_named, classes))
+        if is_few and len(labels) > 0.9 * len(names):
+            return pattern, classes
     return None
 
 

@@ -10,11 +10,13 @@ from sortal.core.data.accounting import account_for, nothing_to_read
 from sortal.core.data.arrays import frame_as_table, read_values
 from sortal.core.data.bands import with_bands
 from sortal.core.data.choosing import choose
+from sortal.core.data.class_names import with_stated_names
 from sortal.core.data.dataset import Cutting, Dataset
 from sortal.core.data.joining import joined
 from sortal.core.data.listing import list_files
 from sortal.core.data.locating import Locator
 from sortal.core.data.masks import with_masks
+from sortal.core.data.name_groups import with_name_groups
 from sortal.core.data.options import DataOptions
 from sortal.core.data.own_labels import with_own_labels
 from sortal.core.data.path_table import read_path_table
@@ -77,6 +79,8 @@ def _read_tree(tree: Tree, options: DataOptions, *, own_labels: bool) -> Dataset
         if own is None or options.layout:
             raise
         layout, reading = "table", None  # Labelling has settled what the rest leaves open.
+    if reading and layout == "table" and not options.label_column:
+        reading = with_stated_names(reading, tree)
     if reading and options.pattern is not None:
         reading = replace(reading, dataset=apply_pattern(reading.dataset, options.pattern))
     if own:
@@ -85,7 +89,7 @@ def _read_tree(tree: Tree, options: DataOptions, *, own_labels: bool) -> Dataset
         raise nothing_to_read(tree)
     if joiner := RECORD_JOINERS.get(_usual_suffix(reading.dataset)):
         reading = resolve(joiner)(reading)
-    dataset = _finished(reading.dataset, options)
+    dataset = _finished(with_name_groups(reading.dataset), options)
     if dataset.kind == "picture" and not tree.given:
         dataset = with_masks(dataset, [e for e in tree.masks if e.name not in reading.used])
     return replace(dataset, account=account_for(tree, layout, reading, dataset))

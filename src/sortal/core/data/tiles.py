@@ -142,7 +142,9 @@ def _box_in(columns: Mapping[str, Any], width: int, height: int) -> Box | None:
         return None
     if not all(re.fullmatch(r"-?\d{1,9}([.,]\d*)?", cell) for cell in cells):
         raise UnreadableError(f"its box {', '.join(cells)} is not four numbers of pixels")
-    left, top, right, bottom = (round(float(cell.replace(",", "."))) for cell in cells)
+    values = [float(cell.replace(",", ".")) for cell in cells]
+    scales = (width, height) * 2 if max(values) <= 1 else (1,) * 4  # Shares of the picture.
+    left, top, right, bottom = (round(v * scale) for v, scale in zip(values, scales, strict=True))
     if plain_word(names[2]).startswith("w"):
         right, bottom = left + right, top + bottom
     box = max(left, 0), max(top, 0), min(right, width), min(bottom, height)

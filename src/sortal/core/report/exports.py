@@ -94,7 +94,7 @@ def write_methods(
         given = ", ".join(f"{key} {as_typed(value)}" for key, value in changed.items())
         described.append(f"{name} ({given or 'default settings'}){citation}")
     paragraph = (
-        f"The data were {len(dataset):,} {dataset.kind}s in {len(dataset.classes):,} classes. With "
+        f"The data were {len(dataset):,} {dataset.noun}s in {len(dataset.classes):,} classes. With "
         f"Sortal {__version__}, we evaluated {'; '.join(dict.fromkeys(described))}. The "
         "protocol was "
         f"{protocol}. Penalties, epochs and calibration were chosen within the training rows. "

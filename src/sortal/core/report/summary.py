@@ -49,11 +49,11 @@ def score_lines(record: RunRecord) -> list[str]:
 def _without_clean_rows(record: RunRecord) -> list[str]:
     if record.as_given is None:
         return []
-    kind = record.feature_set.dataset.kind
-    remedy = "Use --split groups" if record.command == "train" else f"Give it new {kind}s"
+    noun = record.feature_set.dataset.noun
+    remedy = "Use --split groups" if record.command == "train" else f"Give it new {noun}s"
     return [
         "No honest score",
-        f"The model has learnt every one of these {count(len(record.as_given.rows), kind)}, or a "
+        f"The model has learnt every one of these {count(len(record.as_given.rows), noun)}, or a "
         f"copy, or its subject. {remedy} for a score that says how it does on new ones.",
         f"As given, it gets {record.as_given.right.mean():.1%} of them right, which flatters it.",
     ]
@@ -72,7 +72,7 @@ def _headline(record: RunRecord, scored: Scored) -> Iterator[str]:
         )
     if given := scored.as_given:
         size = count(
-            len(given.rows) - len(scored.rows), f"leaked {record.feature_set.dataset.kind}"
+            len(given.rows) - len(scored.rows), f"leaked {record.feature_set.dataset.noun}"
         )
         yield f"With the {size}, the split as given would claim {given.right.mean():.1%}{of}."
     if record.random_split and record.random_split.value - accuracy.value >= _NOTABLE_CHANGE:

@@ -61,9 +61,9 @@ def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRec
     unseen = unseen_answers(feature_set.dataset, card.classes, answer)
     notes = [*dataset.notes, *class_notes(feature_set.dataset, scored, unseen)]
     source = f"the given {part} split" if part else "the given data"
-    protocol = given_protocol(source, dataset.kind, len(clean), len(rows) - len(clean))
+    protocol = given_protocol(source, dataset.noun, len(clean), len(rows) - len(clean))
     if learnt is None and len(clean):
-        protocol = protocol if leaks.any() else f"{source} of {count(len(clean), dataset.kind)}"
+        protocol = protocol if leaks.any() else f"{source} of {count(len(clean), dataset.noun)}"
         checked = "Only the data's own training part" if known else "Nothing"
         notes.append(
             f"What the model learnt is not at hand: that is {LEARNT_FILE}, beside the model in the "

@@ -143,7 +143,7 @@ def labelled_only(dataset: Dataset, options: DataOptions) -> Dataset:
     ]
     if len(rows) == len(dataset):
         return dataset
-    note = f"Left out {count(len(dataset) - len(rows), 'unlabelled ' + dataset.kind)}."
+    note = f"Left out {count(len(dataset) - len(rows), 'unlabelled ' + dataset.noun)}."
     return replace(dataset.take(rows), notes=(*dataset.notes, note))
 
 

@@ -78,7 +78,7 @@ class Learnt:
             marks |= shared
             if shared.any():
                 row = int(shared.argmax())
-                size = count(int(shared.sum()), own.kind)
+                size = count(int(shared.sum()), own.noun)
                 detail = f"the model learnt from the {name} of {size}, such as {values[row]}"
                 findings.append(Finding("group_across_splits", own.names[row], (), detail))
         return marks, findings

@@ -36,7 +36,7 @@ def class_notes(dataset: Dataset, scored: Scored, unseen: Unseen | None) -> list
         called = [f"{name} ({times:,})" for name, times in list(unseen.called.items())[:4]]
         notes.append(
             f"Unseen in training, so not in the score: {some(unseen.classes)}. The model cannot "
-            f"answer that. It calls {count(sum(unseen.called.values()), f'such {dataset.kind}')} "
+            f"answer that. It calls {count(sum(unseen.called.values()), f'such {dataset.noun}')} "
             f"{listed([*called, 'other classes'] if len(unseen.called) > 4 else called)}, "
             f"and flags {unseen.unfamiliar:,} of them as unfamiliar."
         )

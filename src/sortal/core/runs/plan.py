@@ -68,7 +68,7 @@ def make_plan(dataset: Dataset, audit: Audit, options: DataOptions, *, costly: b
     folds = [fold for fold in folds if len(fold.scored)]
     if not folds:
         raise SortalError(_why_no_split(dataset, audit, is_random))
-    noun, parts = dataset.kind, numbers.max() + 1
+    noun, parts = dataset.noun, numbers.max() + 1
     if costly:
         # One group can be most of the data, and its fold would leave little to train on.
         folds = [min(folds, key=lambda fold: abs(len(fold.scored) - len(rows) / parts))]
@@ -123,7 +123,7 @@ def _given_plan(dataset: Dataset, audit: Audit, options: DataOptions) -> Plan:
             "Give the classes the same names in both."
         )
     protocol = given_protocol(
-        f"the given {part} split", dataset.kind, len(fold.scored), len(fold.leaked)
+        f"the given {part} split", dataset.noun, len(fold.scored), len(fold.leaked)
     )
     return Plan(classes, subset, [fold], protocol, is_given=True)
 

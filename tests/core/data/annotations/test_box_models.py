@@ -39,5 +39,5 @@ def test_a_lone_picture_is_one_crop_and_the_user_is_told(trained, cli):
 def test_evaluate_scores_the_boxes(trained, tmp_path):
     data = write(tmp_path / "new", {"a.png": 1, "a.txt": TWO, "classes.txt": "soil\nred"})
     run = sortal.evaluate(trained[1].model, data, out=tmp_path / "run")
-    assert "2 pictures" in str(run)
+    assert "2 crops" in str(run)
     assert "will name a crop" in str(run)

@@ -1,22 +1,17 @@
 """Each region becomes a box to crop. One that cannot is named, or counted in a note."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from sortal.core.data.annotations.placing import place_all
 from sortal.core.data.annotations.sheets import Sheet
-from sortal.core.data.dataset import BOX_COLUMNS, Dataset, Example
+from sortal.core.data.dataset import BOX_COLUMNS, NAMES_CROPS, Dataset, Example
 from sortal.core.data.drawings import LINE_WIDTH, Drawing, Region, Size
 from sortal.core.data.labels import merge_spellings
 from sortal.core.data.sources import Unavailable
 from sortal.core.errors import count, some
 
-_NAMES_CROPS = (
-    "Each box is cut out and learnt as a picture of its own. The model will name a crop; it will "
-    "not find things in a whole picture."
-)
 _ASIDES = {
     "empty": ("Left out {} with nothing drawn", "picture", "pictures"),
     "crowd": ("Left out {}, as a crowd is no single thing", "crowd region", "crowd regions"),
@@ -25,8 +20,6 @@ _ASIDES = {
     "clipped": ("Trimmed {} to the picture's edge", "box", "boxes"),
 }
 _LEAST_SIDE = 2
-_ORIGINAL = "original"
-_ROBOFLOW_ENDING = re.compile(r"\.rf\.[0-9a-zA-Z]{8,}\.\w+$")
 
 
 def crops_of(sheets: Sequence[Sheet], name: str, title: str, left_out: dict[str, str]) -> Dataset:
@@ -34,12 +27,9 @@ def crops_of(sheets: Sequence[Sheet], name: str, title: str, left_out: dict[str,
     examples, drawings = [], []
     asides: dict[str, list[str]] = defaultdict(list)
     all_placed, notes = place_all(sheets)
-    originals = _originals(sheets)
     for sheet, placed in zip(sheets, all_placed, strict=True):
         assert sheet.picture
         columns = {"folder": "/".join(sheet.picture.parts[:-1]), **dict.fromkeys(BOX_COLUMNS, "")}
-        if originals:
-            columns[_ORIGINAL] = originals[sheet.picture.name]
         whole = Example(sheet.picture.name, sheet.picture.source, (), sheet.part, columns)
         if isinstance(placed, str):
             examples.append(replace(whole, source=Unavailable(placed)))
@@ -57,7 +47,7 @@ def crops_of(sheets: Sequence[Sheet], name: str, title: str, left_out: dict[str,
             Drawing(whole.name, whole.source, whole.part, placed.size, regions, is_complete)
         )
 
-    crop_notes = [_NAMES_CROPS]
+    crop_notes = [NAMES_CROPS]
     for key, (sentence, *nouns) in _ASIDES.items():
         if names := asides[key]:
             where = some(dict.fromkeys(names), 1)
@@ -66,22 +56,11 @@ def crops_of(sheets: Sequence[Sheet], name: str, title: str, left_out: dict[str,
         examples,
         title,
         name,
-        group_columns=(_ORIGINAL,) if originals else (),
         notes=(*crop_notes, *notes),
         crop_notes=tuple(crop_notes),
     )
     merged = merge_spellings(dataset, siblings_differ=False)
     return replace(merged, drawings=_respelt(drawings, dataset, merged))
-
-
-def _originals(sheets: Sequence[Sheet]) -> dict[str, str]:
-    """Roboflow names the variants of x.jpg as x_jpg.rf.HASH.jpg. Empty if there are none."""
-    originals = {
-        one.name: _ROBOFLOW_ENDING.sub("", one.parts[-1]) if ".rf." in one.name else one.name
-        for one in (sheet.picture for sheet in sheets)
-        if one
-    }
-    return originals if 1 < len(set(originals.values())) < len(originals) else {}
 
 
 def _crops(

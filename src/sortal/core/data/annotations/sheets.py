@@ -5,7 +5,9 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
+from xml.etree.ElementTree import Element, TreeBuilder
+from xml.parsers import expat
 
 from sortal.core.data.dataset import Part
 from sortal.core.data.drawings import Bounds, Point, Polygon, Region, Shape, bounds_of, corners
@@ -85,6 +87,23 @@ def json_of(entry: FileEntry) -> Any:
         return json.loads(text_of(entry))
     except (ValueError, RecursionError) as error:
         raise UnreadableError(f"it is not valid JSON ({error})") from error
+
+
+def xml_of(entry: FileEntry) -> Element:
+    """Entities are how XML reads other files or fills the memory, and no tool writes them."""
+
+    def refuse(*_: object) -> NoReturn:
+        raise UnreadableError("it declares XML entities, which are not read")
+
+    builder, parser = TreeBuilder(), expat.ParserCreate()
+    parser.buffer_text = True
+    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
+    parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse
+    try:
+        parser.Parse(text_of(entry).lstrip(), True)
+    except expat.ExpatError as error:
+        raise UnreadableError(f"it is not valid XML ({error})") from error
+    return builder.close()
 
 
 def mentions(entry: FileEntry, *words: str) -> bool:

@@ -1,9 +1,7 @@
 """Pascal VOC: an XML file per picture, and perhaps lists of the parts in ImageSets/."""
 
 from dataclasses import replace
-from typing import NoReturn
-from xml.etree.ElementTree import Element, TreeBuilder
-from xml.parsers import expat
+from xml.etree.ElementTree import Element
 
 from sortal.core.data.annotations.gathering import Export, gather
 from sortal.core.data.annotations.matching import Pictures, stem_of
@@ -19,7 +17,7 @@ from sortal.core.data.annotations.sheets import (
     paired,
     rotated,
     sampled,
-    text_of,
+    xml_of,
 )
 from sortal.core.data.dataset import Part
 from sortal.core.data.drawings import Region, bounds_of, corners
@@ -51,7 +49,7 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
         # Files get renamed in pairs, and the name inside stays behind.
         sheet = Sheet(entry, entry.parts[-1].rpartition(".")[0], pictures.beside(entry))
         try:
-            root = _parsed(entry)
+            root = xml_of(entry)
         except UnreadableError as error:
             export.left_out[entry.name] = str(error)
             if sheet.picture:
@@ -72,23 +70,6 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
                 sheet.regions.append(_region(thing))
         export.sheets.append(sheet)
     return gather(export, tree, options)
-
-
-def _parsed(entry: FileEntry) -> Element:
-    """Entities are how XML reads other files or fills the memory, and no tool writes them."""
-
-    def refuse(*_: object) -> NoReturn:
-        raise UnreadableError("it declares XML entities, which are not read")
-
-    builder, parser = TreeBuilder(), expat.ParserCreate()
-    parser.buffer_text = True
-    parser.StartElementHandler, parser.EndElementHandler = builder.start, builder.end
-    parser.CharacterDataHandler, parser.EntityDeclHandler = builder.data, refuse
-    try:
-        parser.Parse(text_of(entry).lstrip(), True)
-    except expat.ExpatError as error:
-        raise UnreadableError(f"it is not valid XML ({error})") from error
-    return builder.close()
 
 
 def _region(thing: Element) -> Region:

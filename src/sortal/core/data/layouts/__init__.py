@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 LAYOUTS = {
     "coco": "core.data.annotations.coco:read",
     "voc": "core.data.annotations.voc:read",
+    "cvat": "core.data.annotations.cvat:read",
+    "create-ml": "core.data.annotations.create_ml:read",
+    "box-lists": "core.data.annotations.box_lists:read",
     "labelme": "core.data.annotations.labelme:read",
     "label-studio": "core.data.annotations.label_studio:read",
     "kitti": "core.data.annotations.kitti:read",
@@ -27,6 +30,7 @@ LAYOUTS = {
     "signal-rows": "core.data.layouts.signal_rows:read",
     "arrays": "core.data.layouts.npz:read",
     "folders": "core.data.layouts.class_folders:read",
+    "inner-folders": "core.data.layouts.inner_folders:read",
 }
 """By the name that --layout takes. Of readings that agree and label as much, the first is used."""
 

@@ -47,7 +47,7 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
     )
     reading = Reading(with_usual_channels(dataset), used, left_out, "no part of this layout")
     reading = replace(reading, replaces=("lists", "signal-rows", "folders"))
-    return with_class_names(reading, tree.with_suffix(".txt"))
+    return with_class_names(reading, tree)
 
 
 def _examples(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from sortal.core.data.class_names import with_class_names
 from sortal.core.data.columns import header_position
 from sortal.core.data.joining import part_of, read_together, with_other_parts
-from sortal.core.data.labels import part_named
+from sortal.core.data.labels import COUNTED_PARTS, part_named
 from sortal.core.data.layouts import Reading
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.numbers import is_number
@@ -54,12 +54,7 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
     reading = replace(
         reading, dataset=replace(reading.dataset, layout=layout), used={**reading.used, **used}
     )
-    return with_class_names(reading, _beside(tree) if tree.given else entries)
-
-
-def _beside(tree: Tree) -> list[FileEntry]:
-    paths = sorted(path for path in tree.path.parent.iterdir() if path.suffix in _SUFFIXES)
-    return [FileEntry((path.name,), path) for path in paths]
+    return with_class_names(reading, tree)
 
 
 def _lines(entry: FileEntry, tree: Tree) -> tuple[list[Row], str]:
@@ -158,9 +153,9 @@ def _table(entry: FileEntry, rows: list[Row], encoding: str) -> Table:
         header[1] = "split"
     elif values and values <= {"0", "1", "2"} and _is_split_list(entry):
         # CUB marks training with 1; CelebA counts the three parts from 0.
-        parts = ["train", "val", "test"] if "2" in values else ["test", "train"]
+        parts = COUNTED_PARTS if "2" in values else {"0": "test", "1": "train"}
         header[1] = "split"
-        rows = [(number, [cells[0], parts[int(cells[1])], *cells[2:]]) for number, cells in rows]
+        rows = [(number, [cells[0], parts[cells[1]], *cells[2:]]) for number, cells in rows]
     return Table(entry.name, header, rows, encoding)
 
 
