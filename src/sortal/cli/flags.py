@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sortal.core.data.layouts import LAYOUTS
+from sortal.core.data.options import CHOICES
 from sortal.core.errors import SortalError
 
 Commands = Any
@@ -68,6 +69,8 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
     reading = parser.add_argument_group("reading DATA")
     add_layout_and_pattern(reading)
     add = reading.add_argument
+    add("--task", choices=CHOICES["task"], help="one label, several, or a class for each pixel")
+    add("--legend", metavar="NAME=MARK,...", help="masks' classes: soil=0,weed=1 or weed=#ff0000")
     for name in ("path", "label", "split"):
         add(f"--{name}-column", metavar="NAME", help=f"the table's {name} column")
     add("--kind", choices=("picture", "signal"), help="for arrays whose shape does not say")

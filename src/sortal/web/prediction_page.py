@@ -11,7 +11,9 @@ from fastapi.responses import JSONResponse, Response
 from prometheus_client import generate_latest
 
 from sortal.core.data.dataset import Example
+from sortal.core.data.tasks import PIXEL_STEPS
 from sortal.core.errors import TOO_LARGE
+from sortal.core.lazy import resolve
 from sortal.core.model.drift import Drift
 from sortal.core.model.explanations import encode
 from sortal.core.model.model import Model
@@ -107,6 +109,24 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
             request, lambda one: list(map(describe, parts_of(one, MAX_EXPLANATIONS)))
         )
 
+    if model.card.maps_pixels:
+
+        @app.post(
+            "/map",
+            summary="Classify, and add `classes` (a PNG's data address), `overlay` and `regions`",
+            openapi_extra=REQUEST_BODY,
+            responses=_STATUSES,
+        )
+        async def map_pixels(request: Request) -> JSONResponse:
+            def work(upload: Example) -> Replies:
+                send = resolve(PIXEL_STEPS["send"])
+                return [
+                    (one, one.to_dict() | ({} if one.error else send(model, example, one)))
+                    for example, one in model.answers(parts_of(upload, MAX_EXPLANATIONS), map)
+                ]
+
+            return await respond(request, work)
+
     @app.get("/model", summary="What the model takes and answers")
     async def about() -> Answer:
         card = model.card
@@ -114,7 +134,8 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
             "method": card.method,
             "classes": card.classes,
             "kind": spec.kind,
-            "details": spec.details,
+            "task": card.target_type.name,
+            "details": card.details,
         }
 
     @app.get("/drift", summary=f"The latest {DRIFT_WINDOW:,} answers against training")

@@ -25,7 +25,7 @@ from sortal.core.spray import SPRAY_KEYWORDS, spray_of
 from sortal.core.workers import log, progress
 
 _OWN_COLUMNS = {*COLUMNS, *Place().columns(), *BOX_COLUMNS, *POSITION_COLUMNS}
-_CLASS_COLUMN = re.compile(r"(label|probability)_\d+|p_.*", re.DOTALL)
+_CLASS_COLUMN = re.compile(r"(label|probability)_\d+|(p|cover)_.*", re.DOTALL)
 
 
 def _are_answers(start: bytes) -> bool:
@@ -109,7 +109,7 @@ def predict_to_table(
         if as_json:
             _write_json(sink, answers)
         else:
-            details = segment_details(spec) if segments else spec.details
+            details = segment_details(spec) if segments else loaded.card.details
             _write_table(sink, answers, details, top, loaded.classes if probabilities else [])
     tally.tell()
     if isinstance(spec.cutting, Tiling) and folders["map_into"] is None:

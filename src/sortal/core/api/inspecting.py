@@ -5,6 +5,7 @@ from typing import Any
 from sortal.core.data.options import data_options
 from sortal.core.data.overview import Overview
 from sortal.core.data.read import cut_up, read_dataset, refuse_idle_flags
+from sortal.core.data.tasks import for_task
 
 
 def inspect(data: Any, labels: Any = None, *, groups: Any = None, **options: Any) -> Overview:
@@ -14,7 +15,7 @@ def inspect(data: Any, labels: Any = None, *, groups: Any = None, **options: Any
     ones go unnoticed.
     """
     chosen = data_options(options)
-    dataset = read_dataset(data, chosen, labels, groups)
+    dataset = for_task(read_dataset(data, chosen, labels, groups), chosen)
     refuse_idle_flags(dataset, chosen)
     # A box is an example already; records and tiles must be cut to be counted.
     return Overview(

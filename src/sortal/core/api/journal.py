@@ -56,6 +56,7 @@ class Journal:
 
     def _text(self, prediction: Prediction) -> str:
         stored = {field.name: getattr(prediction, field.name) for field in fields(prediction)}
+        del stored["map"]
         if self.likeliest < len(prediction.probabilities):
             stored["probabilities"] = dict(prediction.top(self.likeliest))
         return json.dumps(stored)

@@ -16,6 +16,8 @@ from sortal.core.data.overview import Overview
 from sortal.core.data.read import cut_up, read_dataset, refuse_idle_flags
 from sortal.core.data.recordings.cutting import holds_recordings
 from sortal.core.data.recordings.windowing import Windowing
+from sortal.core.data.tasks import for_task
+from sortal.core.errors import SortalError
 from sortal.core.files import display_name, writing_to
 from sortal.core.model.model import MODEL_FILE, Model
 from sortal.core.report.run_report import RunReport
@@ -38,11 +40,15 @@ def read_and_tell(
     """With a model, records and pictures are cut as they were for its training."""
     if model is not None:
         options = replace(options, kind=model.card.input.kind)
+        if options.task not in (None, task := model.card.target_type.name):
+            raise SortalError(f"--task is {options.task}, and the model's task is {task}.")
+        options = replace(options, task="pixels" if model.card.maps_pixels else "labels")
         if isinstance(learnt := model.card.input.cutting, Windowing):
             options = replace(options, window=options.window or learnt.window)
     dataset = read_dataset(data, options, labels, groups)
     if model is not None:
         dataset = as_known_to(dataset, model.card.classes)
+    dataset = for_task(dataset, options, model.card.training.get("legend", ()) if model else ())
     is_its_kind = model is not None and model.card.input.kind == dataset.kind
     if holds_recordings(dataset) and not (model or options.window):
         refuse_idle_flags(dataset, options)
@@ -95,11 +101,14 @@ def _summary(record: RunRecord) -> list[str]:
     def indented(block: list[str]) -> list[str]:
         return block[:1] + [f"  {line}" for line in block[1:]]
 
-    if record.answered is None:
+    if record.answered is None and record.assessment is None:
         return indented(audit_lines(record)) + record.notes
     return indented(score_lines(record) + record.notes) + indented(audit_lines(record))
 
 
 def _next_step(record: RunRecord, folder: Path) -> str | None:
     model, kind = shlex.quote(display_name(folder / MODEL_FILE)), record.feature_set.dataset.kind
-    return f"sortal predict {model} NEW_{kind.upper()}S" if record.command == "train" else None
+    maps = " --map MAPS" if record.card and record.card.maps_pixels else ""
+    return (
+        f"sortal predict {model} NEW_{kind.upper()}S{maps}" if record.command == "train" else None
+    )

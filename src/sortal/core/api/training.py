@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from sortal.core.api.publishing import Run
 from sortal.core.api.run import data_options, finish_run, read_and_tell
 from sortal.core.cluster import on_cluster
 from sortal.core.data.arrays import read_values
+from sortal.core.data.tasks import PIXEL_STEPS
 from sortal.core.errors import SortalError
 from sortal.core.files import PathLike
 from sortal.core.lazy import resolve
@@ -58,16 +60,24 @@ def train(
     call = Call("train", locals())
     if recall is not None and positive is None:
         raise SortalError("--recall needs --positive, the class that must be found.")
+    given = {"--method": method, "--budget": budget, "--positive": positive, "--cluster": cluster}
+    own_settings = dict(settings or {})
     method, settings = _with_effort(method, dict(settings or {}), effort, budget)
     screening = None
     if positive is not None:
         screening = Screening(str(positive), DEFAULT_RECALL if recall is None else recall)
     chosen = data_options(options)
     dataset = read_and_tell(data, chosen, labels, groups)
-    named_method = choose_method(method, settings, dataset.kind)
+    if dataset.pixel_classes:
+        if idle := [flag for flag, value in given.items() if value is not None]:
+            raise SortalError(f"{idle[0]} is not for a class per pixel. Leave it out.")
+        job = partial(resolve(PIXEL_STEPS["train"]), dataset, chosen, effort, own_settings)
+    else:
+        named_method = choose_method(method, settings, dataset.kind)
+        job = partial(train_job, dataset, chosen, named_method, screening)
     with open_run_folder(out, call.command) as folder, on_cluster(cluster):
         workspace = Workspace(Path(weights) if weights else None, folder.path)
-        record, model = train_job(dataset, chosen, named_method, screening, workspace)
+        record, model = job(workspace)
         return finish_run(call, record, model, folder, pictures=pictures)
 
 
@@ -132,7 +142,8 @@ def evaluate(
     loaded = load(model)
     dataset = read_and_tell(data, chosen, labels, groups, loaded)
     with open_run_folder(out, call.command) as folder:
-        record = evaluate_job(loaded, dataset, chosen)
+        job = resolve(PIXEL_STEPS["evaluate"]) if loaded.card.maps_pixels else evaluate_job
+        record = job(loaded, dataset, chosen)
         return finish_run(call, record, loaded.serialized, folder, pictures=pictures)
 
 

@@ -107,6 +107,8 @@ class Dataset:
     """Of an annotation export: each whole picture, with all that was drawn on it."""
     crop_notes: tuple[str, ...] = ()
     """Those of the notes that hold only where the regions are learnt as crops."""
+    takes_several: bool = False
+    """Whether each class is judged alone, even if no example has two."""
     legend: Legend = ()
     """What the masks' values or colours stand for, as far as that is known."""
     pixel_classes: tuple[str, ...] = ()

@@ -3,6 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -71,16 +72,22 @@ def _is_flat(source: Source) -> bool:
     return bool(np.sort(counts)[-4:].sum() > 0.85 * len(small))
 
 
-def with_masks(dataset: Dataset, masks: list[FileEntry]) -> Dataset:
+def _stem(name: str) -> str:
+    return posixpath.splitext(name.rpartition("/")[2])[0].casefold()
+
+
+def with_masks(
+    dataset: Dataset, masks: list[FileEntry], stem: Callable[[str], str] = _stem
+) -> Dataset:
     """Give each mask to the picture of its name; among several, to the nearest in the tree."""
     if not masks or any(one.mask for one in dataset.examples):
         return dataset
     rows = defaultdict(list)
     for row, name in enumerate(dataset.names):
-        rows[_stem(name)].append(row)
+        rows[stem(name)].append(row)
     examples, unmatched = list(dataset.examples), 0
     for mask in sorted(masks, key=lambda mask: len(mask.name)):  # masks/ before masks_edge/.
-        named = rows.get(_stem(mask.name)) or rows.get(_ENDING.sub("", _stem(mask.name)), [])
+        named = rows.get(stem(mask.name)) or rows.get(_ENDING.sub("", stem(mask.name)), [])
         nearness = [_nearness(mask.name, dataset.names[row]) for row in named]
         if nearness and nearness.count(max(nearness)) == 1:
             row = named[nearness.index(max(nearness))]
@@ -92,10 +99,6 @@ def with_masks(dataset: Dataset, masks: list[FileEntry]) -> Dataset:
     if unmatched:
         note += f" {unmatched:,} match no single picture by name; a table's mask column can say."
     return replace(dataset, examples=examples, notes=(*dataset.notes, note))
-
-
-def _stem(name: str) -> str:
-    return posixpath.splitext(name.rpartition("/")[2])[0].casefold()
 
 
 def _nearness(mask: str, picture: str) -> tuple[int, bool]:

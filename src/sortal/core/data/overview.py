@@ -73,7 +73,9 @@ class Overview:
 
     @property
     def task(self) -> str | None:
-        """'label', 'labels' if an example may have several, or None without any."""
+        """'label', 'labels' if an example may have several, 'pixels', or None without any."""
+        if self.dataset.pixel_classes or self.dataset.takes_several:
+            return "pixels" if self.dataset.pixel_classes else "labels"
         most = max((len(one.labels) for one in self.dataset.examples), default=0)
         return (None, "label", "labels")[min(most, 2)]
 
@@ -103,7 +105,11 @@ class Overview:
 
     @property
     def _task_in_words(self) -> str:
-        words = {None: "none, as nothing is labelled", "label": "one label for each example"}
+        words = {
+            None: "none, as nothing is labelled",
+            "label": "one label for each example",
+            "pixels": "a class for each pixel; the table counts the pictures that have each",
+        }
         return words.get(self.task, "several labels for each example")
 
     @cached_property

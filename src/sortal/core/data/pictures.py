@@ -164,6 +164,13 @@ def full_samples(content: Content) -> Samples:
         return with_span(_as_samples(image, header))
 
 
+def stored_picture(content: Content) -> tuple[Image.Image | Samples, Image.Image | None]:
+    """Upright, with its values and its mode as they were saved; and the opened file."""
+    with _naming_damage():
+        image, _, header = _decode(content, None)
+        return image, header
+
+
 def orientation(header: Image.Image) -> int:
     """The EXIF orientation that is still to be applied; 1 for upright."""
     if header.format == "TIFF":  # Pillow turns a TIFF, and its size, as it opens it.

@@ -31,6 +31,16 @@ class Card:
     training: dict[str, Any]
     """The number of examples, class shares and mean confidence, for noticing drift."""
 
+    @property
+    def maps_pixels(self) -> bool:
+        return self.target_type.name == "pixels"
+
+    @property
+    def details(self) -> tuple[str, ...]:
+        """An answer's further columns: where its input lies, and a pixel model's cover."""
+        cover = [f"cover_{name}" for name in self.classes] if self.maps_pixels else []
+        return (*self.input.details, *cover)
+
     def to_json(self) -> str:
         stored = {field.name: getattr(self, field.name) for field in fields(self)}
         stored["input"] = spec_to_json(self.input)

@@ -69,7 +69,7 @@ class Drift:
             if self._window is None:
                 self._streaks.add(prediction)
             else:
-                self._latest.append(replace(prediction, probabilities={}))
+                self._latest.append(replace(prediction, probabilities={}, map=None))
                 if len(self._latest) > self._window:
                     self._count(self._latest.popleft(), -1)
 

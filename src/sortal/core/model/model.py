@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, replace
+from functools import partial
 from itertools import tee
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ import numpy as np
 from sortal.core.cluster import spread
 from sortal.core.data.dataset import LABEL_SEPARATOR, Example
 from sortal.core.data.sources import read_bytes
+from sortal.core.data.tasks import PIXEL_STEPS
 from sortal.core.data.tiles import Tiling
 from sortal.core.data.video import is_video
 from sortal.core.errors import SortalError, UnreadableError, some
@@ -139,6 +141,8 @@ class Model:
             return self
         if not isinstance(spec, PictureSpec):
             raise SortalError("--tile, --overlap and --fps are for models of pictures.")
+        if self.card.maps_pixels and (tile or overlap):
+            raise SortalError("--tile and --overlap are for models of whole pictures or tiles.")
         if fps is not None and not 0 < fps <= 1000:
             raise SortalError(f"--fps is {fps}; give a number of frames a second, up to 1,000.")
         own_tile, own_overlap = astuple(spec.cutting) if spec.cutting else (0, 0.0)
@@ -163,6 +167,9 @@ class Model:
             raise SortalError(f"The label is {label!r}; choose from {some(self.classes, 12)}.")
 
     def explain_one(self, example: Example, label: str | None = None) -> Explanation:
+        if self.card.maps_pixels:
+            explanation: Explanation = resolve(PIXEL_STEPS["explain"])(self, example, label)
+            return explanation
         try:
             feeds, shown = self.card.input.read_to_show(example)
         except UnreadableError as error:
@@ -182,6 +189,11 @@ class Model:
 
     def answers(self, examples: Iterable[Example], mapping: Callable[..., Any] = spread) -> Stream:
         """In order. `mapping` is like `map`, and by default uses all cores, or the cluster."""
+        if self.card.maps_pixels:
+            pictures, to_map = tee(examples)
+            found = mapping(partial(resolve(PIXEL_STEPS["predict"]), self), to_map)
+            yield from (Answered(*pair[::-1]) for pair in zip(found, pictures, strict=True))
+            return
         sent, to_send = tee(batches(examples, self.card.input.batch))
         for outputs, batch in zip(mapping(self._run_batch, to_send), sent, strict=True):
             yield from map(Answered, batch, map(self.answer, batch, outputs))
@@ -195,7 +207,7 @@ class Model:
 
     def answer(self, example: Example, outputs: Outputs | UnreadableError) -> Prediction:
         place = example.place.columns()
-        details = {name: place.get(name) for name in self.card.input.details}
+        details = {name: place.get(name) for name in self.card.details}
         if isinstance(outputs, UnreadableError):
             return Prediction(example.name, error=str(outputs), details=details)
         probabilities = outputs["probabilities"]

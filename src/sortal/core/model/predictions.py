@@ -26,6 +26,8 @@ class Prediction:
     probabilities: dict[str, float] = field(default_factory=dict, repr=False)
     details: dict[str, Any] = field(default_factory=dict, repr=False)
     """Where in its file the input lies, for one that is part of a file."""
+    map: Any = field(default=None, repr=False, compare=False)
+    """A pixel model's `ClassMap`. Its cover is in `details` too."""
 
     def top(self, count: int) -> list[tuple[str, float]]:
         """The likeliest classes with their probabilities."""

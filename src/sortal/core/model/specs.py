@@ -23,6 +23,7 @@ READERS = {
     "windows": "core.model.window_specs:WindowSpec",
     "record": "domains.ecg.record_specs:RecordSpec",
     "beats": "domains.ecg.record_specs:BeatsSpec",
+    "pixels": "domains.maps.target:PixelSpec",
     "ela": "domains.forensics.ela_spec:ErrorLevelSpec",
     "traces": "domains.forensics.trace_spec:TraceSpec",
 }

@@ -18,6 +18,8 @@ class RunReport:
         """`tables` are shown after the scores."""
         self._record, self._tables, self._pictures = record, tables, pictures
         feature_set, scored = record.feature_set, record.scored
+        assessment = record.assessment
+        self._assessment = assessment if assessment and assessment.has_scores else None
         self._classes = data_views.class_rows(feature_set)
         if feature_set.dataset.kind == "picture":
             own_charts = data_views.picture_charts(feature_set)
@@ -34,13 +36,14 @@ class RunReport:
         }
 
     def html(self, mistakes: list[Mistake]) -> str:
-        record = self._record
+        record, assessment = self._record, self._assessment
         return render(
             "run.html",
             record=record,
             mistakes=mistakes,
             dataset=record.feature_set.dataset,
             scored=record.scored,
+            own_scores=assessment and assessment.html(pictures=self._pictures),
             score_lines=score_lines(record),
             audit_lines=audit_lines(record),
             thumbnail=Thumbnails(record.feature_set, shown=self._pictures),
@@ -54,6 +57,8 @@ class RunReport:
 
     def export(self, folder: Path) -> None:
         record, dataset = self._record, self._record.feature_set.dataset
+        if self._assessment is not None:
+            self._assessment.export(folder)
         if record.scored is None or record.card is None:
             return
         charts = [chart for section in self._charts.values() for chart in section]

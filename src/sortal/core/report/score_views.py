@@ -108,8 +108,13 @@ def threshold_charts(scored: Scored) -> list[Chart]:
 
 
 def reliability_chart(scored: Scored) -> Chart:
-    bins = reliability(scored.answers.confidence, scored.right)
-    each = [scored.accuracy(bins.bin_of_row == place) for place in range(len(bins.count))]
+    return reliability_of(scored.answers.confidence, scored.right, scored.groups)
+
+
+def reliability_of(confidence: np.ndarray, right: np.ndarray, groups: np.ndarray) -> Chart:
+    bins = reliability(confidence, right)
+    members = (bins.bin_of_row == place for place in range(len(bins.count)))
+    each = [share_of(right[inside], groups[inside]) for inside in members]
     _, low, high = np.transpose(each)
     return Chart(
         "Reliability",

@@ -20,6 +20,8 @@ _FEW_EXAMPLES = 3.5
 
 def score_lines(record: RunRecord) -> list[str]:
     """The headline, then what a reader needs to judge it."""
+    if record.assessment is not None:
+        return record.assessment.lines()
     scored = record.scored
     if scored is None:
         return _without_clean_rows(record)

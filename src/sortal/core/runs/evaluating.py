@@ -1,6 +1,7 @@
 """Scoring a finished model on those examples that it has not learnt."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -27,24 +28,70 @@ from sortal.core.scoring.pixels import PIXEL_METRICS
 from sortal.core.workers import blas_threads
 
 
-def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRecord:
-    card = model.card
-    dataset = _in_the_models_terms(labelled_only(dataset, options), card)
+@dataclass(frozen=True)
+class HeldOut:
+    """The examples to score a model on. The audit marks those that the model has learnt."""
+
+    part: str
+    feature_set: FeatureSet
+    audit: Audit
+    learnt: Learnt | None
+    is_checked: bool
+    """Whether they were compared with what it learnt, or else with the data's training part."""
+
+    def in_words(self, rows: np.ndarray) -> tuple[str, list[str]]:
+        """The protocol for scoring these rows, and notes on it."""
+        noun, leaks = self.feature_set.dataset.noun, self.audit.leaks
+        clean = int((~leaks[rows]).sum())
+        source = f"the given {self.part} split" if self.part else "the given data"
+        protocol = given_protocol(source, noun, clean, len(rows) - clean)
+        if self.learnt is not None or not clean:
+            return protocol, []
+        checked = "Only the data's own training part" if self.is_checked else "Nothing"
+        return protocol if leaks.any() else f"{source} of {count(clean, noun)}", [
+            f"What the model learnt is not at hand: that is {LEARNT_FILE}, beside the model in the "
+            f"folder of its training run. {checked} was checked for copies, and the score is too "
+            "high if the model has met these examples."
+        ]
+
+
+def held_out_part(
+    model: Model,
+    dataset: Dataset,
+    options: DataOptions,
+    extract: Callable[[Dataset], FeatureSet],
+    check: Callable[[FeatureSet, list[str]], Audit] = run_checks,
+) -> HeldOut:
+    """`extract` gives features with the model's embeddings, first for the part to be scored."""
     part = dataset.scored_part if options.split == "auto" else ""
     is_scored = (dataset.parts == part) | (not part)
-    feature_set, outputs = extract_with_model(model, dataset.take(np.flatnonzero(is_scored)))
-    targets = card.target_type.encode(feature_set.dataset, card.classes)
-    if not len(rows := np.flatnonzero(targets.any(axis=1))):
-        raise SortalError("No example of the model's classes could be read. Check the files.")
-
-    learnt = load_learnt(model.path.with_name(LEARNT_FILE), card.training["fingerprint"])
+    feature_set = extract(dataset.take(np.flatnonzero(is_scored)))
+    learnt = load_learnt(model.path.with_name(LEARNT_FILE), model.card.training["fingerprint"])
     columns = {name for one in dataset.examples[:100] for name in one.columns}
     groupings = [*options.groups, *(n for n in (learnt.subjects if learnt else ()) if n in columns)]
     with blas_threads():
-        audit = run_checks(feature_set, groupings)
-        known = learnt or _training_part(model, dataset.take(np.flatnonzero(~is_scored)), groupings)
-        leaks, findings = _leaks(known, feature_set, audit, card)
+        audit, known = check(feature_set, groupings), learnt
+        if known is None and not is_scored.all():
+            known = _as_learnt(extract(dataset.take(np.flatnonzero(~is_scored))), groupings)
+        leaks, findings = _leaks(known, feature_set, audit, model.card)
     audit = replace(audit, findings=audit.findings + findings, leaks=leaks)
+    return HeldOut(part, feature_set, audit, learnt, known is not None)
+
+
+def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRecord:
+    card, by_part = model.card, []
+    dataset = _in_the_models_terms(labelled_only(dataset, options), card)
+
+    def extract(some_rows: Dataset) -> FeatureSet:
+        feature_set, outputs = extract_with_model(model, some_rows)
+        by_part.append(outputs)
+        return feature_set
+
+    held_out = held_out_part(model, dataset, options, extract)
+    feature_set, audit, outputs = held_out.feature_set, held_out.audit, by_part[0]
+    targets = card.target_type.encode(feature_set.dataset, card.classes)
+    if not len(rows := np.flatnonzero(targets.any(axis=1))):
+        raise SortalError("No example of the model's classes could be read. Check the files.")
 
     def answer(rows: np.ndarray) -> Answers:
         probabilities = outputs["probabilities"][rows]
@@ -54,22 +101,13 @@ def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRec
             probabilities, chosen, confidence, familiar, confidence >= (card.accept_from or 2)
         )
 
-    folds, clean = np.full(len(rows), part or "all"), rows[~leaks[rows]]
+    folds, clean = np.full(len(rows), held_out.part or "all"), rows[~audit.leaks[rows]]
     scored = Scored(
         card.classes, card.target_type, rows, folds, targets[rows], audit.groups[rows], answer(rows)
     ).clean(clean)
     unseen = unseen_answers(feature_set.dataset, card.classes, answer)
-    notes = [*dataset.notes, *class_notes(feature_set.dataset, scored, unseen)]
-    source = f"the given {part} split" if part else "the given data"
-    protocol = given_protocol(source, dataset.noun, len(clean), len(rows) - len(clean))
-    if learnt is None and len(clean):
-        protocol = protocol if leaks.any() else f"{source} of {count(len(clean), dataset.noun)}"
-        checked = "Only the data's own training part" if known else "Nothing"
-        notes.append(
-            f"What the model learnt is not at hand: that is {LEARNT_FILE}, beside the model in the "
-            f"folder of its training run. {checked} was checked for copies, and the score is too "
-            "high if the model has met these examples."
-        )
+    protocol, cautions = held_out.in_words(rows)
+    notes = [*dataset.notes, *class_notes(feature_set.dataset, scored, unseen), *cautions]
     return RunRecord(
         command="evaluate",
         feature_set=feature_set,
@@ -79,7 +117,7 @@ def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRec
         protocol=protocol,
         answered=scored,
         unseen=unseen,
-        learnt=learnt,
+        learnt=held_out.learnt,
         card=card,
         by=positions_by(values_of(feature_set, options.by, "--by") if options.by else None, scored),
         pixels=_mean_pixel_scores(outputs["pixels"][clean], audit.groups[clean]),
@@ -102,11 +140,8 @@ def _in_the_models_terms(dataset: Dataset, card: Card) -> Dataset:
     return dataset
 
 
-def _training_part(model: Model, dataset: Dataset, groupings: list[str]) -> Learnt | None:
-    """The best guess at what a model learnt, where its run is not at hand."""
-    if not len(dataset):
-        return None
-    feature_set = extract_with_model(model, dataset)[0]
+def _as_learnt(feature_set: FeatureSet, groupings: list[str]) -> Learnt:
+    """The training part is the best guess at what a model learnt, where its run is not at hand."""
     rows, embeddings = np.arange(len(feature_set.infos)), narrowed(feature_set.embeddings)
     return Learnt.of(feature_set, subjects_of(feature_set, groupings), rows, embeddings)
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sortal.core.audit import findings
+from sortal.core.model.card import Card
 from sortal.core.runs.records import RunRecord, Scored
 from sortal.core.scoring.advice import judge_cut
 
@@ -21,16 +22,32 @@ def run_tables(record: RunRecord) -> dict[str, Iterable[Sequence[Any]]]:
     tables: dict[str, Iterable[Sequence[Any]]] = {"findings.csv": chain([findings.COLUMNS], rows)}
     if record.answered is not None:
         tables["predictions.csv"] = _prediction_table(record, record.answered)
+    if record.assessment is not None:
+        tables["predictions.csv"] = record.assessment.predictions()
     return tables
 
 
 def metrics_json(record: RunRecord) -> dict[str, Any]:
-    answered, card = record.answered, record.card
-    if answered is None or card is None:
+    card, assessment = record.card, record.assessment
+    if card is None:
         return {}
-    metrics: dict[str, Any] = {
+    return {
         "method": card.method,
         "protocol": record.protocol,
+        **(assessment.metrics() if assessment else _scores(record, card)),
+        "findings": {check: len(found) for check, found in record.findings.items()},
+        "notes": record.notes,
+        "backbone": card.backbone,
+        "choices": record.choices,
+        "history": list(record.history),
+        **record.provenance,
+    }
+
+
+def _scores(record: RunRecord, card: Card) -> dict[str, Any]:
+    answered = record.answered
+    assert answered is not None
+    metrics: dict[str, Any] = {
         "scored": len(answered.rows),
         "classes": answered.classes,
         **(_figures(record.scored) if record.scored else {}),
@@ -61,12 +78,6 @@ def metrics_json(record: RunRecord) -> dict[str, Any]:
         "learning_curve": [
             {"examples": n, "accuracy": e.to_json()} for n, e in record.learning_curve
         ],
-        "findings": {check: len(found) for check, found in record.findings.items()},
-        "notes": record.notes,
-        "backbone": card.backbone,
-        "choices": record.choices,
-        "history": list(record.history),
-        **record.provenance,
     }
 
 

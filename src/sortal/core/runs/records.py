@@ -1,9 +1,10 @@
 """What a run found, as plain records that outputs and reports render."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -103,6 +104,27 @@ class Unseen:
     unfamiliar: int
 
 
+class Assessment(Protocol):
+    """The scores of a model whose answer is not a row of classes, in each form that a run has."""
+
+    @property
+    def has_scores(self) -> bool:
+        """False where every row leaks."""
+
+    def lines(self) -> list[str]:
+        """The headline, then what a reader needs to judge it."""
+
+    def metrics(self) -> dict[str, Any]: ...
+
+    def predictions(self) -> Iterable[Sequence[Any]]:
+        """The header, then the rows."""
+
+    def html(self, *, pictures: bool) -> str:
+        """The report's sections on scores, mistakes and confidence, as markup."""
+
+    def export(self, folder: Path) -> None: ...
+
+
 @dataclass(frozen=True, kw_only=True)
 class RunRecord:
     """A run of `train`, `evaluate` or `audit`; the last has no model and no score."""
@@ -118,6 +140,8 @@ class RunRecord:
     cross_validated: bool = False
     answered: Scored | None = None
     """It has no rows of its own where all of them leak."""
+    assessment: Assessment | None = None
+    """In place of `answered`."""
     unseen: Unseen | None = None
     learnt: Learnt | None = None
     card: Card | None = None

@@ -10,7 +10,11 @@ import numpy as np
 from sortal.core.data.dataset import Dataset
 from sortal.core.lazy import resolve
 
-TARGET_TYPES = {"label": "core.scoring.targets:ONE_LABEL", "labels": "core.scoring.targets:LABELS"}
+TARGET_TYPES = {
+    "label": "core.scoring.targets:ONE_LABEL",
+    "labels": "core.scoring.targets:LABELS",
+    "pixels": "domains.maps.target:PIXELS",
+}
 Tensor = Any
 """Torch's. Its methods suffice here, so torch need not be installed."""
 
@@ -167,4 +171,7 @@ def target_type_named(name: str) -> TargetType:
 
 
 def target_type_of(dataset: Dataset) -> TargetType:
-    return LABELS if any(len(one.labels) > 1 for one in dataset.examples) else ONE_LABEL
+    if dataset.pixel_classes:
+        return target_type_named("pixels")
+    has_several = dataset.takes_several or any(one.labels[1:] for one in dataset.examples)
+    return LABELS if has_several else ONE_LABEL

@@ -15,6 +15,7 @@ from sortal.core.model.runtime import has_gpu, open_session
 
 TAPS = (3, 6, 9, 12)
 TOKEN_WIDTH = len(TAPS) * dinov2.SMALL.width
+EMBEDDING_WIDTH = 2 * dinov2.SMALL.width
 TOKEN_STEP = 1 / 24
 """Tokens are kept as bytes, in steps of this many of their own deviations."""
 _POSITION_SIDE = 16
@@ -47,7 +48,7 @@ class Backbone:
         key = self._key.copy()
         key.update(repr((pixels.shape, patch)).encode() + pixels.tobytes())
         if cache and (stored := cache.get(key.digest())):
-            embedding = np.frombuffer(stored, np.float32, 2 * dinov2.SMALL.width)
+            embedding = np.frombuffer(stored, np.float32, EMBEDDING_WIDTH)
             tokens = np.frombuffer(stored, np.int8, offset=embedding.nbytes)
             return Encoded(
                 tokens.reshape(max(1, round(len(pixels) / patch)), -1, TOKEN_WIDTH), embedding
@@ -77,7 +78,7 @@ def _build(weights: dict[str, np.ndarray], quantised: bool) -> bytes:
     whole = graph("Slice", last, [0], [1], [0]), graph("ReduceMean", last, [0])
     graph("Concat", *whole, axis=1, name="embedding")
     graph.output("tokens", np.int8, ["rows", "columns", TOKEN_WIDTH])
-    return graph.finish({"embedding": [1, 2 * width]})
+    return graph.finish({"embedding": [1, EMBEDDING_WIDTH]})
 
 
 def _embed(graph: Graph, weights: dict[str, np.ndarray], picture: str, grid: str) -> str:

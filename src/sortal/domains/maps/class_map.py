@@ -9,6 +9,7 @@ from PIL import Image
 
 from sortal.core.data.drawings import Size
 from sortal.domains.maps.rasters import NO_CLASS, fitted
+from sortal.domains.maps.regions import Region, find_regions
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,10 @@ class ClassMap:
         return {
             name: round(n / total, 6) for name, n in zip(self.classes, self.counts, strict=True)
         }
+
+    def regions(self, least: int = 16) -> list[Region]:
+        """The connected regions of `least` pixels or more: by class, and the largest first."""
+        return find_regions(self.strips(), self.classes, least)
 
     def reduced(self, longest: int) -> np.ndarray:
         """The values at no more than this many pixels a side."""

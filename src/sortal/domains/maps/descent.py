@@ -11,7 +11,7 @@ from sortal.domains.maps.head_graph import CELLS, COLOUR_WIDTH, Layer, Layers
 from sortal.domains.maps.samples import Sample
 
 PATCH_UNITS, CODE_WIDTH, PIXEL_UNITS = 48, 8, 16
-DROPOUT = 0.2
+DROPOUT = 0.5
 DECAY = 0.05
 TOKEN_RATE = 0.25
 """Of the learning rate. The first layer has many more inputs than the others."""
@@ -61,6 +61,10 @@ class Network:
             second,
             scores,
         )
+
+    def shift(self, offsets: np.ndarray) -> None:
+        """Add these to the classes' scores."""
+        self._own.scores.bias[:] += offsets
 
     def scores(self, samples: Sequence[Sample]) -> np.ndarray:
         """(pixels, classes)."""

@@ -22,9 +22,12 @@ from sortal.core.spray import Spray
 from sortal.core.workers import log
 from sortal.domains.maps import field_map
 from sortal.domains.maps.geo.hooks import spraying
+from sortal.domains.maps.pixel_files import write_pixel_maps
 
 
 def draw_maps(stream: Stream, model: Model, folder: Path, spray: Spray | None = None) -> Stream:
+    if model.card.maps_pixels:
+        return write_pixel_maps(stream, model, folder)
     spec = model.card.input
     if not isinstance(spec, PictureSpec) or not isinstance(spec.cutting, Tiling):
         raise SortalError("--map needs tiles. Add --tile PX.")
@@ -96,6 +99,7 @@ def _describe(
     return {
         "path": first.path,
         **{k: v for k, v in first.details.items() if k in ("time", "latitude", "longitude")},
+        "counts": "tiles",
         "tiles": len(tiles),
         "unfamiliar_share": round(sum(not one.familiar for _, one in tiles) / len(tiles), 6),
         "overlay": overlay,

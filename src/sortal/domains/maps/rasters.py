@@ -73,6 +73,12 @@ class Truth(Lazy):
         """Ready for many reads. What it then holds in memory goes with the object returned."""
         return self
 
+    def counts(self, classes: int) -> np.ndarray:
+        """About how many pixels each class has."""
+        values = self.content()
+        counts = np.bincount(values.ravel(), minlength=classes)[:classes]
+        return counts * (self.size[0] * self.size[1] / values.size)
+
     def content(self) -> np.ndarray:
         return self.opened().read((0, 0, *self.size), fitted(self.size, _PREVIEW_SIDE))
 

@@ -29,6 +29,7 @@ LAYOUTS = {
     "parquet": "core.data.layouts.parquet:read",
     "signal-rows": "core.data.layouts.signal_rows:read",
     "arrays": "core.data.layouts.npz:read",
+    "masks": "domains.maps.layout:read",
     "folders": "core.data.layouts.class_folders:read",
     "inner-folders": "core.data.layouts.inner_folders:read",
 }
