@@ -52,6 +52,8 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
     is_asked = options.task == "pixels" or options.layout == "masks" or options.legend
     if not (is_asked or merely_store(dataset.classes)):
         return None  # Class folders, whose masks say where a picture was edited.
+    if not (is_asked or merely_store([*dataset.classes, "images"])) and _are_drawn(pictures):
+        return None  # Among drawings, a class may be called mask or label.
     bare = replace(dataset, examples=[replace(one, labels=()) for one in dataset.examples])
     matched = with_masks(bare, masks, _stem)
     if all(one.mask is None for one in matched.examples):
