@@ -17,8 +17,10 @@ from sortal.core.lazy import resolve
 from sortal.core.model.drift import Drift
 from sortal.core.model.explanations import encode
 from sortal.core.model.model import Model
-from sortal.core.model.predictions import Answer, Prediction
+from sortal.core.model.predictions import Answer, Answered, Prediction
+from sortal.core.model.segments import joined_segments
 from sortal.core.report.page import data_address
+from sortal.core.report.timelines import Moment, Timeline, counts_steps
 from sortal.core.workers import batches, usable_cores
 from sortal.web.guards import Limits
 from sortal.web.hosting import add_page, guarded_app
@@ -43,6 +45,18 @@ Replies = list[tuple[Prediction, Answer]]
 """Each prediction, with the JSON that goes out for it."""
 
 
+def _timeline(model: Model, answered: list[Answered]) -> Answer:
+    spec, name = model.card.input, answered[0].example.name
+    moments = [Moment(example, one.label or "") for example, one in answered]
+    drawing = Timeline(name, moments, model.classes, counts_steps(spec.cutting))
+    return {
+        "path": name,
+        "picture": data_address(drawing.svg().encode(), "svg+xml"),
+        "colours": drawing.legend,
+        "events": [one.to_dict() for _, one in joined_segments(iter(answered), spec)],
+    }
+
+
 def create_app(model: Model, limits: Limits) -> FastAPI:
     app = guarded_app("Sortal", limits)
     add_page(app, "/", __package__, "predict.html")
@@ -50,13 +64,18 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
     monitor = Monitor(drift)
     workers = ThreadPoolExecutor(usable_cores())
 
-    def parts_of(upload: Example, most: int) -> list[Example]:
-        examples = list(islice(spec.examples([upload]), most + 1))
+    def parts_of(upload: Example, most: int) -> tuple[Model, list[Example]]:
+        """With the model as it reads this upload, which may be a long recording."""
+        own = model.reading([upload]) if spec.kind == "signal" else model
+        examples = list(islice(own.card.input.examples([upload]), most + 1))
         if len(examples) > most:
             raise HTTPException(413, f"The limit is {most:,} answers a file here.")
-        return examples
+        return own, examples
 
-    async def respond(request: Request, work: Callable[[Example], Replies]) -> JSONResponse:
+    async def respond(
+        request: Request, work: Callable[[Example], Replies], more: Answer | None = None
+    ) -> JSONResponse:
+        """The work may add to `more`, which goes out beside the answers."""
         loop, uploads = asyncio.get_running_loop(), await read_upload(request)
         by_file: list[Replies] = []
         for some in batches(uploads, usable_cores()):  # So that a long request shares the cores.
@@ -67,7 +86,7 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
             monitor.answers.labels("failed" if prediction.error else "answered").inc()
         failed = [found[0][0] for found in by_file if found and all(one.error for one, _ in found)]
         if not failed:
-            return JSONResponse({"predictions": answers})
+            return JSONResponse({"predictions": answers, **(more or {})})
         detail = "; ".join(f"{one.path}: {one.error}" for one in failed[:5])
         too_large = any(str(one.error).startswith(TOO_LARGE) for one in failed)
         return JSONResponse({"detail": detail, "predictions": answers}, 413 if too_large else 422)
@@ -79,14 +98,25 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
         responses=_STATUSES,
     )
     async def predict(
-        request: Request, top: int = Query(0, ge=0), probabilities: bool = False
+        request: Request,
+        top: int = Query(0, ge=0),
+        probabilities: bool = False,
+        segments: bool = False,
+        timeline: bool = False,
     ) -> JSONResponse:
+        """`segments` joins a recording's equal windows into events; `timeline` draws them."""
+        drawn: list[Answer] = []
+
         def work(upload: Example) -> Replies:
-            stream = model.answers(parts_of(upload, MAX_ANSWERS), map)  # It has a core already.
+            own, parts = parts_of(upload, MAX_ANSWERS)
+            answered = list(own.answers(parts, map))  # It has a core already.
+            if timeline and parts and all(one.place.end is not None for one in parts):
+                drawn.append(_timeline(own, answered))
+            stream = joined_segments(iter(answered), own.card.input) if segments else answered
             return [(one, one.to_dict(top, probabilities)) for _, one in stream]
 
         with monitor.seconds.time():
-            return await respond(request, work)
+            return await respond(request, work, {"timelines": drawn} if timeline else None)
 
     @app.post(
         "/explain",
@@ -97,17 +127,19 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
     async def explain(request: Request, label: str | None = None) -> JSONResponse:
         model.require_class(label)
 
-        def describe(example: Example) -> tuple[Prediction, Answer]:
-            found = model.explain_one(example, label)
+        def describe(own: Model, example: Example) -> tuple[Prediction, Answer]:
+            found = own.explain_one(example, label)
             answer = found.prediction.to_dict(top=3)
             if found.heat is not None:
                 answer["heat"] = found.heat.astype(float).round(3).tolist()
                 answer["overlay"] = data_address(encode(found.overlay(480)))
             return found.prediction, answer
 
-        return await respond(
-            request, lambda one: list(map(describe, parts_of(one, MAX_EXPLANATIONS)))
-        )
+        def work(upload: Example) -> Replies:
+            own, parts = parts_of(upload, MAX_EXPLANATIONS)
+            return [describe(own, one) for one in parts]
+
+        return await respond(request, work)
 
     if model.card.maps_pixels:
 

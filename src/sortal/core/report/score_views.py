@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sortal.core.report.charts import Axis, Chart, Series, colour
+from sortal.core.report.timelines import run_timelines as run_timelines
 from sortal.core.runs.records import RunRecord, Scored
 from sortal.core.scoring.advice import LITTLE_GAIN, MoreLabels, Unchecked, judge_cut
 from sortal.core.scoring.curves import (

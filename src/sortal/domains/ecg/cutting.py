@@ -1,6 +1,5 @@
 """Cutting WFDB records into beats, windows or whole signals, a few minutes at a time."""
 
-from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -11,6 +10,9 @@ import numpy as np
 import scipy
 
 from sortal.core.data.dataset import Example, Place
+from sortal.core.data.recordings.intervals import with_labels
+from sortal.core.data.recordings.recording import Interval, Stretch
+from sortal.core.data.recordings.windowing import windows
 from sortal.core.data.signals import MAX_SIGNAL_VALUES, as_signal
 from sortal.core.data.sources import Signal, Unavailable
 from sortal.core.errors import SortalError, UnreadableError, count, some
@@ -109,6 +111,8 @@ class RecordCutting:
             for sample, source, labels in cutter(record, marks):
                 empty = False
                 place = Place(time=round(sample / record.rate, 3), sample=sample, rate=record.rate)
+                if self.unit == "window":
+                    place = replace(place, end=round(sample / record.rate + self.window, 3))
                 labels = labels if needs_marks else whole.labels
                 yield replace(whole, source=source, labels=labels, place=place)
             if empty:
@@ -171,18 +175,15 @@ class RecordCutting:
     def _windows(self, record: WfdbRecord, marks: BeatAnnotations | None) -> Iterator[_Piece]:
         size = round(self.window * record.rate)
         step = size * max(1, round(_STRETCH_SECONDS / self.window))
-        changes = [at for at, _ in marks.rhythms] if marks else []
+        changes = [*(marks.rhythms if marks else ()), (record.length, "")]
+        rhythms = [Interval(at, until, (name,)) for (at, name), (until, _) in pairwise(changes)]
         for start in range(0, record.length - size + 1, step):
             stretch = self._read(record, start, start + step)
-            for at in range(start, min(start + step, record.length - size + 1), size):
+            inside = stretch.samples[:, start - stretch.start :][:, :step]
+            steps = Stretch(inside, start, start + inside.shape[1])
+            for one in windows(with_labels([steps], rhythms), size):
                 # A window over which the rhythm changes has no one label.
-                first, last = bisect_right(changes, at), bisect_right(changes, at + size - 1)
-                rhythms = (
-                    {name for _, name in marks.rhythms[first - 1 : last]}
-                    if marks and first
-                    else set()
-                )
-                labels = tuple(rhythms) if len(rhythms) == 1 else ()
+                at, labels = round(one.start), one.labels(share=1)
                 yield at, self._resampled(stretch, at, round(self.window * self.rate)), labels
 
     def _whole(self, record: WfdbRecord, _: BeatAnnotations | None) -> Iterator[_Piece]:

@@ -21,18 +21,39 @@ function card(answer, file) {
   return element("li", {}, pictures, verdict, warning, name);
 }
 
+function timelineCard({ path, picture, colours, events }) {
+  const key = (label) => element("i", { style: `background:${colours[label] ?? "none"}` });
+  const row = (tag, cells) => element("tr", {}, ...cells.map((parts) => element(tag, { dir: "auto" }, ...[parts].flat())));
+  const rows = events.slice(0, MOST_CARDS).map((one) => row("td", [
+    [key(one.label), one.label ?? one.error], one.time.toLocaleString(), one.end.toLocaleString(),
+    one.error ? "" : `${percent(one.confidence)}${one.familiar ? "" : ", unfamiliar"}`,
+  ]));
+  const more = events.length > MOST_CARDS ? `; the first ${MOST_CARDS} are listed` : "";
+  const strange = events.reduce((sum, one) => sum + (one.familiar === false) * (one.end - one.time), 0) / events.at(-1).end;
+  return element("li", { className: "timeline" },
+    element("p", {}, element("strong", { dir: "auto" }, path)),
+    element("div", { className: "scroll" }, element("img", { alt: `Timeline of ${path}`, src: picture })),
+    element("p", { className: "row soft" }, ...Object.keys(colours).map((label) => element("span", { dir: "auto" }, key(label), label))),
+    strange < 0.1 ? "" : element("p", { className: "warning" }, `${percent(strange)} of it is unlike the training data: do not rely on those answers.`),
+    element("details", {}, element("summary", {}, `${events.length.toLocaleString()} ${events.length === 1 ? "event" : "events"}${more}`),
+      element("table", {}, row("th", ["Label", "From", "To", "Sure"]), ...rows)));
+}
+
 async function classify(file) {
   const form = new FormData();
   form.append("file", file);
-  let found;
+  let found, timeline;
   try {
+    const plain = model.kind === "signal" ? await call("predict?timeline=true", form) : null;
+    timeline = plain?.timelines?.[0];
     // A file of many rows or tiles has too many answers to explain each.
-    found = (await call("explain", form).catch(() => call("predict", form))).predictions;
+    found = (timeline ? plain : await call("explain", form).catch(() => plain ?? call("predict", form))).predictions;
   } catch (error) {
     found = [{ path: file.name, error: error.message }];
   }
   for (const { heat, overlay, ...kept } of found) answers.push(kept);
-  byId("results").prepend(...found.slice(0, MOST_CARDS).map((answer) => card(answer, file)));
+  if (timeline) model.details = [...new Set([...model.details, "time", "end"].filter((key) => key in found[0]))];
+  byId("results").prepend(...(timeline ? [timelineCard(timeline)] : found.slice(0, MOST_CARDS).map((answer) => card(answer, file))));
   [...byId("results").children].slice(MOST_CARDS).forEach((old) => old.remove());
   byId("download").disabled = byId("clear").disabled = false;
 }
@@ -114,7 +135,7 @@ call("model").then((about) => {
   model = about;
   const more = about.classes.length > 12 ? ` and ${about.classes.length - 12} more` : "";
   byId("about").textContent = `Tells apart: ${about.classes.slice(0, 12).join(", ")}${more}`;
-  byId("noun").textContent = about.kind === "picture" ? "pictures" : "CSV files of signals";
+  byId("noun").textContent = about.kind === "picture" ? "pictures" : "signals or recordings";
   byId("camera").hidden = about.kind !== "picture";
   return showDrift();
 }).catch(complain);

@@ -26,7 +26,7 @@ def time_blocks(labels: Sequence[tuple[str, ...]]) -> tuple[np.ndarray, bool]:
     classes = np.array([numbers[own] for own in labels])
     runs = np.r_[0, np.cumsum(np.diff(classes) != 0)]
     blocks = _cut(runs, BLOCKS)
-    if are_spread(labels, blocks.tolist(), _MOST_SHARE):
+    if all(are_spread(labels, one.tolist(), _MOST_SHARE) for one in (blocks, runs)):
         return blocks, False
     for number in numbers.values():
         blocks[classes == number] = _cut(runs[classes == number], _CLASS_BLOCKS)

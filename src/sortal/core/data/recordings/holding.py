@@ -10,7 +10,7 @@ import numpy as np
 from sortal.core.data.cells import NO_LABEL
 from sortal.core.data.dataset import Dataset, Example
 from sortal.core.data.options import DataOptions
-from sortal.core.data.recordings.intervals import intervals_of, labelled, with_background
+from sortal.core.data.recordings.intervals import intervals_of, with_background, with_labels
 from sortal.core.data.recordings.opening import open_recording
 from sortal.core.data.recordings.recording import HeldRecording, Hints, Recording, are_named
 from sortal.core.data.recordings.windowing import Windowing, pick_channels
@@ -133,7 +133,7 @@ def _with_intervals(dataset: Dataset, opened: Dataset) -> Dataset:
                 examples[row] = replace(one, source=Unavailable(str(error)))
     names = {name for _, own in intervals.values() for one in own for name in one.labels}
     for held, own in intervals.values():
-        held.held = list(labelled(held.held, with_background(own) if len(names) == 1 else own))
+        held.held = list(with_labels(held.held, with_background(own) if len(names) == 1 else own))
     note = f"Only {some(names)} is marked, so all other time is the class {NO_LABEL!r}."
     notes = (*dataset.notes, note) if len(names) == 1 else dataset.notes
     return replace(dataset, examples=examples, notes=notes)

@@ -199,7 +199,7 @@ def with_background(intervals: Sequence[Interval]) -> list[Interval]:
     return [*intervals, *rest, Interval(reached, math.inf, (NO_LABEL,))]
 
 
-def labelled(stretches: Iterable[Stretch], intervals: Sequence[Interval]) -> Iterator[Stretch]:
+def with_labels(stretches: Iterable[Stretch], intervals: Sequence[Interval]) -> Iterator[Stretch]:
     """Stretches are parted where the labels change. Where intervals overlap, both hold."""
     changes: dict[float, Counter[str]] = defaultdict(Counter)
     for one in intervals:

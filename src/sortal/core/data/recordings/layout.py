@@ -23,9 +23,8 @@ from sortal.core.data.recordings.logs import TextLog
 from sortal.core.data.recordings.opening import LOG_READERS, RECORDING_READERS, open_recording
 from sortal.core.data.recordings.recording import Hints, Recording
 from sortal.core.data.roles import TableUse
-from sortal.core.data.signal_tables import PEEK_ROWS
 from sortal.core.data.sources import Source, Unavailable
-from sortal.core.data.texts import peek_rows, size_of
+from sortal.core.data.texts import size_of
 from sortal.core.data.tree import LABELS_FILE, Tree
 from sortal.core.errors import UnreadableError
 from sortal.core.files import display_name
@@ -126,7 +125,7 @@ def _carry_labels(entries: list[FileEntry], tree: Tree, hints: Hints, options: D
 
 def _lists_files(log: Log, entry: FileEntry, tree: Tree, options: DataOptions) -> bool:
     """A table of pictures with their sizes, sorted by class, looks much like a log."""
-    rows = peek_rows(entry.source, entry.name, PEEK_ROWS) if isinstance(log, TextLog) else []
+    rows = log.top if isinstance(log, TextLog) else []
     cells = {cell for _, row in rows for cell in row}
     if not any(plain_word(cell) in PATH_NAMES or names_file(cell) for cell in cells):
         return False

@@ -26,7 +26,7 @@ from sortal.core.data.roles import TableUse
 from sortal.core.data.sources import FileSource, ZipMember
 from sortal.core.data.step_columns import StepColumns, find_steps
 from sortal.core.data.tables import clean_cell
-from sortal.core.data.texts import peek_text, text_of
+from sortal.core.data.texts import chunks_of, peek_text, size_of, text_of
 from sortal.core.errors import UnreadableError
 
 _HEAD_BYTES = 2**19
@@ -38,10 +38,11 @@ Converters = dict[int, Callable[[str], float]]
 
 class TextLog(Log):
     def __init__(self, source: FileSource, name: str, hints: Hints) -> None:
-        text = peek_text(source, name, _HEAD_BYTES)
+        text = peek_text(_without_zeros(source), name, _HEAD_BYTES)
         if text.content.count(text.delimiter, text.content.rfind("\n") + 1) > _WIDEST:
             raise UnreadableError("has a signal in each row, not a row for each time step")
         found = find_steps(text)
+        self.top = list(islice(text.rows(), _FEW_LINES))
         self._source, self._name, self._encoding = source, name, text.encoding
         self._first_row, self._width = found.first_row, found.full_width
         self._delimiter = found.text.delimiter
@@ -123,6 +124,13 @@ class TextLog(Log):
         if numbers and all(map(math.isnan, numbers.values())):
             return [math.nan] * self._width
         return [numbers[at] if at in numbers else converters[at](c) for at, c in enumerate(cells)]
+
+
+def _without_zeros(source: FileSource) -> FileSource:
+    """A logger that loses power leaves a run of zero bytes, which spoils only its own line."""
+    start = next(chunks_of(source), b"") if size_of(source) else b""
+    is_spoilt = 0 < start.count(0) < len(start) / 4 and not start.startswith(b"PK")
+    return start.replace(b"\0", b"x") if is_spoilt else source
 
 
 def _binary(source: FileSource) -> IO[bytes]:
