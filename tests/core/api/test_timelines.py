@@ -80,6 +80,10 @@ def test_evaluate_scores_new_recordings_only(trained, tmp_path):
     write_log(tmp_path / "new" / "again.csv", 1, seconds=60)
     run = sortal.evaluate(trained.folder, tmp_path / "new", out=tmp_path / "run")
     assert "20 signals of the given data, leaving out 30" in run.metrics["protocol"]
+    bare = write(tmp_path / "bare" / "a.csv", list(recording(8, seconds=20)[1].T))
+    bare.with_suffix(".txt").write_text("0.000000\t10.000000\tslow\n10.000000\t20.000000\tfast\n")
+    run = sortal.evaluate(trained.folder, bare, out=tmp_path / "run")
+    assert run.metrics["accuracy"]["value"] == 1
     with pytest.raises(SortalError, match="learnt with 2 s"):
         sortal.evaluate(trained.folder, tmp_path / "new", out=tmp_path / "run", window=1)
 

@@ -98,19 +98,25 @@ class _LongerSpec(WindowSpec):
         return False
 
 
+def windowing_for(spec: object, rate: float | None = None) -> Windowing | None:
+    """What cuts a recording into windows like those that the user cut for this model."""
+    if not isinstance(spec, SignalSpec) or not spec.steps:
+        return None
+    tick = spec.step and likely_tick(spec.step)
+    # Where the model's rate is unknown, it is taken to be the recording's.
+    rate = round_rate(1 / (spec.step * tick)) if spec.step and tick else rate
+    names = spec.names or list(map(unnamed_channel, range(spec.channels)))
+    return Windowing(window=spec.steps / (rate or 1), rate=rate, channels=names)
+
+
 def for_recordings(spec: SignalSpec, inputs: Any, rate: float | None) -> SignalSpec:
     """The spec for one call: with a timeline, if a first few of the inputs are recordings."""
     if rate is not None and not 0 < rate <= 1e6:
         raise SortalError(f"--rate is {rate}; it must be above 0, up to 1,000,000 Hz.")
     if isinstance(spec, WindowSpec):
         return replace(spec, own_rate=rate) if rate else spec
-    if spec.cutting or not spec.steps or isinstance(inputs, Iterator):
+    if spec.cutting or not (windowing := windowing_for(spec, rate)) or isinstance(inputs, Iterator):
         return spec
-    tick = spec.step and likely_tick(spec.step)
-    own = round_rate(1 / (spec.step * tick)) if spec.step and tick else None
-    names = spec.names or list(map(unnamed_channel, range(spec.channels)))
-    # Where the model's rate is unknown, a recording is taken to be at that rate.
-    windowing = Windowing(window=spec.steps / (own or rate or 1), rate=own or rate, channels=names)
     settings = {field.name: getattr(spec, field.name) for field in fields(spec)}
     settings.update(cutting=windowing, own_rate=rate)
     longer = _LongerSpec(**settings)
@@ -124,5 +130,6 @@ def for_recordings(spec: SignalSpec, inputs: Any, rate: float | None) -> SignalS
 
 def _may_be_long(example: Example, spec: SignalSpec) -> bool:
     """Each number takes two bytes at least."""
-    is_text = isinstance(example.source, Path) and example.source.suffix in spec.suffixes
-    return not is_text or size_of(example.source) >= 4 * (spec.steps or 0)  # type: ignore[arg-type]
+    if isinstance(source := example.source, Path) and source.suffix in spec.suffixes:
+        return not 0 < size_of(source) < 4 * (spec.steps or 0)
+    return True

@@ -60,6 +60,9 @@ def hold(dataset: Dataset, options: DataOptions, learnt: Windowing | None = None
     channels = list(options.leads or (learnt.channels if learnt else usual))
     if strange := [name for name in options.leads or () if not _is_among(name, opened)]:
         raise SortalError(f"--leads names {some(strange)}; choose from {some(usual, 15)}.")
+    rate = learnt.rate if learnt else options.rate or _usual_rate(opened)
+    for recording in opened:
+        recording.assume_rate(rate)
     examples = [_held(one, channels) for one in progress(dataset.examples, "Reading", len(dataset))]
     dataset = _with_intervals(replace(dataset, examples=examples), dataset)
     held = [one.source for one in dataset.examples if isinstance(one.source, HeldRecording)]
@@ -77,7 +80,6 @@ def hold(dataset: Dataset, options: DataOptions, learnt: Windowing | None = None
     if unused := [name for name in usual if not _is_named(name, channels, kept)]:
         why = "" if learnt or options.leads else ", as they hold codes. --leads names the channels"
         notes += [f"Not learnt: {some(unused, 8)}{why}."] if are_named(channels) or codes else []
-    rate = options.rate or _usual_rate(held)
     if (
         not learnt
         and rate
@@ -158,8 +160,8 @@ def _codes(held: list[HeldRecording]) -> list[int]:
     return codes if len(codes) < len(held[0].channels) else []
 
 
-def _usual_rate(held: list[HeldRecording]) -> float | None:
-    rates = sorted(one.rate for one in held if one.rate)
+def _usual_rate(opened: list[Recording]) -> float | None:
+    rates = sorted(one.rate for one in opened if one.rate)
     return rates[(len(rates) - 1) // 2] if rates else None
 
 

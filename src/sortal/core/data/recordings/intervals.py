@@ -147,6 +147,10 @@ class Annotated(Recording):
         vars(self).update({name: getattr(recording, name) for name in _PASSED_ON})
         self._recording, self.spans = recording, spans
 
+    def assume_rate(self, rate: float | None) -> None:
+        self._recording.assume_rate(rate)
+        self.rate = self._recording.rate
+
     def stretches(self, channels: Sequence[int]) -> Iterator[Stretch]:
         return self._recording.stretches(channels)
 

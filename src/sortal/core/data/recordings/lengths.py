@@ -44,12 +44,12 @@ def _runs(held: Held) -> list[np.ndarray]:
     parts = {one.part for one in held.dataset.examples}
     scored = next((part for part in ("test", "val") if part in parts and len(parts) > 1), None)
     for example, recording in held.recordings:
-        last, scale = None, 1 if recording.rate else 1 / (held.rate or 1)
+        last = None
         for stretch in recording.held if example.part != scored else ():
             own = runs[example.labels or stretch.labels]
             if last is None or (last.labels, last.stop) != (stretch.labels, stretch.start):
                 own.append(0)
-            own[-1] += (stretch.stop - stretch.start) * scale
+            own[-1] += stretch.stop - stretch.start
             last = stretch
     unlabelled = runs.pop((), [])
     return [np.array(own) for own in runs.values() or [unlabelled]]

@@ -193,11 +193,12 @@ def _label_column(head: StepColumns, roles: list[Role], hints: Hints, name: str)
         return found
     if "label" in roles:
         return roles.index("label")
-    for at in (last, 0):
+    texts = [at for at in head.texts if not head.header and len(head.texts[at]) > 1]
+    for at in (last, *texts, 0):
         cells = head.values[:, at]
         is_learnt = bool(head.header) and head.header[at] in hints.channels
         is_free = roles[at] == "channel" and roles.count("channel") > 1 and not is_learnt
-        is_text = at == last and roles[at] == "kept" and any(head.texts.get(at, ()))
+        is_text = at in (last, *texts) and roles[at] == "kept" and any(head.texts.get(at, ()))
         if (is_free or is_text) and is_code(cells[~np.isnan(cells)]):
             return at
     return None

@@ -73,6 +73,10 @@ class Recording(ABC):
     def stretches(self, channels: Sequence[int]) -> Iterator[Stretch]:
         """These channels from start to end, in pieces of a few megabytes at most."""
 
+    def assume_rate(self, rate: float | None) -> None:
+        """Before it is read: the rate that others have, unless it has its own."""
+        self.rate = self.rate or rate
+
     def intervals(self) -> Sequence[Interval]:
         """The labelled spans that the file itself lists."""
         return ()
@@ -86,6 +90,13 @@ class HeldRecording(Recording):
     ) -> None:
         self.held, self.rate = held, rate
         self.channels = channels or list(map(unnamed_channel, range(len(held[0].samples))))
+
+    def assume_rate(self, rate: float | None) -> None:
+        if rate and not self.rate:
+            self.held = [
+                replace(one, start=one.start / rate, stop=one.stop / rate) for one in self.held
+            ]
+            self.rate = rate
 
     def stretches(self, channels: Sequence[int]) -> Iterator[Stretch]:
         if list(channels) == list(range(len(self.channels))):
