@@ -152,9 +152,10 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
         async def map_pixels(request: Request) -> JSONResponse:
             def work(upload: Example) -> Replies:
                 send = resolve(PIXEL_STEPS["send"])
+                own, parts = parts_of(upload, MAX_EXPLANATIONS)
                 return [
                     (one, one.to_dict() | ({} if one.error else send(model, example, one)))
-                    for example, one in model.answers(parts_of(upload, MAX_EXPLANATIONS), map)
+                    for example, one in own.answers(parts, map)
                 ]
 
             return await respond(request, work)

@@ -58,7 +58,14 @@ def read_clock(column: int, cells: np.ndarray, tick: float | None) -> Clock | No
     # A phone counts nanoseconds from its start, which may look like any of these.
     tick = tick or next((one for one in epochs if 1e-5 < step * one < 1e5 and step < 9e5), None)
     guess = None if tick else likely_tick(step)
-    return Clock(column, tick or guess, step, longest, float(cells[0]) - blank * step, guess not in (None, 1.0))
+    return Clock(
+        column,
+        tick or guess,
+        step,
+        longest,
+        float(cells[0]) - blank * step,
+        guess not in (None, 1.0),
+    )
 
 
 def likely_tick(step: float) -> float | None:
