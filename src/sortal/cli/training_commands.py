@@ -43,6 +43,9 @@ def add_commands(commands: flags.Commands) -> None:
 
     parser = flags.add_command(commands, "evaluate", _evaluate, "score a model or a gallery")
     flags.add_model(parser)
+    parser.add_argument(
+        "--new-subjects", action="store_true", help="subjects with learnt ones' names are others"
+    )
     flags.add_false_accept_rate(parser)
     flags.add_data(parser)
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from helpers import SMALL, TINTS, csv_rows, findings, make_folders, texture, waves
 from PIL import Image
+from PIL.ExifTags import IFD, Base
 
 import sortal
 
@@ -134,3 +135,103 @@ def test_groupings_add_up(tmp_path):
         assert len({(key(n), folds[n]) for n in range(48)}) == len({key(n) for n in range(48)})
     with pytest.raises(sortal.SortalError, match="each patient and each label"):
         sortal.train(tmp_path / "t.csv", group="label", label_column="label", out=tmp_path / "none")
+
+
+def test_subjects_of_learnt_names_are_scored_on_request_unless_a_copy_gives_them_away(tmp_path):
+    inputs, labels = waves(64, 60)
+    people = [str(number % 32 // 4) for number in range(64)]
+    run = sortal.train(inputs[:32], labels[:32], groups=people[:32], out=tmp_path / "run")
+    inputs[32] = inputs[0]
+    others = {"data": inputs[32:], "labels": labels[32:], "groups": people[32:]}
+    careful = sortal.evaluate(run.folder, **others, out=tmp_path / "a")
+    assert careful.metrics["scored"] == 0
+    assert "ties 28 signals" in careful.summary and "add --new-subjects" in careful.summary
+    told = sortal.evaluate(run.folder, **others, out=tmp_path / "b", new_subjects=True)
+    assert (told.metrics["scored"], told.metrics["leaked"]) == (28, 4)
+    assert "--new-subjects" in (told.folder / "export/methods.txt").read_text()
+    nameless = sortal.evaluate(run.folder, inputs[33:], labels[33:], out=tmp_path / "c")
+    assert "each group together, which could not be checked" in nameless.summary
+
+
+def shoot(root, occasions, first_seed):
+    """Each occasion has its own day, camera and site, and two shots of each class."""
+    for occasion in occasions:
+        for shot in range(4):
+            seed, exif = first_seed + 4 * occasion + shot, Image.Exif()
+            exif[Base.Model] = f"camera {occasion}"
+            time = f"2020:01:{occasion + 1:02} 10:00:{first_seed // 100 + shot:02}"
+            exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] = time
+            exif.get_ifd(IFD.GPSInfo).update(
+                {1: "N", 2: (occasion + 1, 0, 0), 3: "E", 4: (1, 0, 0)}
+            )
+            (folder := root / "ab"[shot % 2]).mkdir(parents=True, exist_ok=True)
+            texture(seed, tint=TINTS[shot % 2]).save(folder / f"{seed}.jpg", exif=exif)
+    return root
+
+
+@pytest.mark.parametrize(("tag", "leaked"), [("date", 4), ("camera", 4), ("burst", 4), ("gps", 0)])
+def test_evaluate_keeps_to_the_tags_that_grouped_the_training(tmp_path, tag, leaked):
+    old, new = shoot(tmp_path / "old", range(3), 0), shoot(tmp_path / "new", range(2, 5), 500)
+    run = sortal.train(old, group=tag, out=tmp_path / "run", settings=SMALL, pictures=False)
+    found = sortal.evaluate(run.folder, new, out=tmp_path / "e", pictures=False)
+    rows = csv_rows(found.folder / "predictions.csv")
+    assert [row["leaked"] for row in rows].count("true") == leaked
+    assert len({row["group"] for row in rows}) == 3
+    assert ("could not be checked" in found.summary) == (not leaked)
+
+
+def test_evaluate_warns_of_look_alikes_as_train_does(tmp_path):
+    make_folders(tmp_path / "d", {"train/b": 6, "test/b": 3, "train/a": 0, "test/a": 0})
+    scene = texture(0, (180, 160), TINTS[1], cells=24)
+    for frame in range(8):
+        part = "test" if frame % 4 == 1 else "train"
+        view = scene.crop((2 * frame, 0, 160 + 2 * frame, 160))
+        view.save(tmp_path / "d" / part / "a" / f"{frame}.png")
+    run = sortal.train(tmp_path / "d", out=tmp_path / "run", settings=SMALL)
+    for one in (run, sortal.evaluate(run.folder, tmp_path / "d", out=tmp_path / "e")):
+        assert one.metrics["scored"] == 5 and "flatters the score" in one.summary
+        assert "flatters the score" in (one.folder / "export/methods.txt").read_text()
+
+
+def test_what_another_method_learnt_from_the_same_data_is_not_used(leaky, leaky_run, tmp_path):
+    shutil.copy(leaky_run.folder / "model.onnx", tmp_path)
+    stored = dict(np.load(leaky_run.folder / "learnt.npz"))
+    np.savez(tmp_path / "learnt.npz", **stored | {"embeddings": stored["embeddings"][:, :128]})
+    found = sortal.evaluate(tmp_path / "model.onnx", leaky, out=tmp_path / "e")
+    assert found.metrics["scored"] == 12 and "not at hand" in found.summary
+    paragraph = (found.folder / "export/methods.txt").read_text()
+    assert "not at hand" in paragraph and "default settings" not in paragraph
+
+
+@pytest.mark.parametrize("tested", [0, 1])
+def test_a_test_part_of_one_class_gives_no_undefined_figure_in_words(tmp_path, tested):
+    inputs, labels = waves(50, 20)
+    kept = np.flatnonzero(labels[40:] == np.unique(labels)[tested]) + 40
+    parts = {"x_train": inputs[:40], "y_train": labels[:40], "x_test": inputs[kept]}
+    np.savez(tmp_path / "d.npz", **parts, y_test=labels[kept])
+    run = sortal.train(tmp_path / "d.npz", positive=labels[0], out=tmp_path / "run")
+    assert "is answered from" in run.summary
+    assert not any(word in run.summary for word in ("nan%", "not defined", "Balanced"))
+
+
+def test_a_comparison_has_the_intervals_and_the_class_notes_of_train(tmp_path):
+    inputs, labels = waves(8, 20)
+    inputs += np.random.default_rng(0).normal(0, 3, inputs.shape)
+    labels = [*labels[:-1], "lone"]
+    run = sortal.train(inputs, labels, out=tmp_path / "run")
+    study = sortal.compare(inputs, labels, methods="kernels", out=tmp_path / "study")
+    for name in ("accuracy", "scored", "notes"):
+        assert study.metrics[name] == run.metrics[name]
+    assert "'lone'" in study.summary
+    assert "'lone'" in (study.folder / "export/methods.txt").read_text()
+    with pytest.raises(sortal.SortalError, match="mapping"):
+        sortal.tune(inputs, labels, space=["penalty=1,2"], out=tmp_path / "tuned")
+
+
+def test_a_class_that_is_rare_only_among_the_scored_is_not_said_to_lack_examples(tmp_path):
+    inputs, labels = waves(100, 20)
+    kept = np.r_[np.flatnonzero(labels[40:] == labels[0]), np.argmax(labels[40:] != labels[0])] + 40
+    parts = {"x_train": inputs[:40], "y_train": labels[:40], "x_test": inputs[kept]}
+    np.savez(tmp_path / "d.npz", **parts, y_test=labels[kept])
+    summary = sortal.train(tmp_path / "d.npz", out=tmp_path / "run").summary
+    assert "but not in training" in summary and "Add examples" not in summary

@@ -71,7 +71,10 @@ def finish_run(
     pictures: bool,
     tables: Sequence[TextTable] = (),
 ) -> Run:
-    unreadable = record.feature_set.unreadable
+    told = "\n".join(Overview(record.feature_set.dataset).brief())
+    unreadable = [
+        (one, cause) for one, cause in record.feature_set.unreadable if repr(one.name) not in told
+    ]
     for example, cause in unreadable[:_MOST_NAMED]:
         log.warning("Left out %s: %s.", example.name, cause)
     if len(unreadable) > _MOST_NAMED:

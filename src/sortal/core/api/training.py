@@ -121,18 +121,22 @@ def evaluate(
     out: PathLike = "sortal-evaluation",
     groups: Any = None,
     pictures: bool = True,
+    new_subjects: bool = False,
     false_accept_rate: float | None = None,
     **options: Any,
 ) -> Run:
     """Score a model on labelled data: on its test part if it has one, else on all of it.
 
-    Examples that the model learnt, and their copies, are left out of the score.
+    Examples that the model learnt, their copies and their subjects are left out of the score.
+    `new_subjects` says that patients or records are others, though they have learnt ones' names.
 
     A gallery is scored on pictures of enrolled people and of strangers.
     """
     call = Call("evaluate", locals())
     chosen = data_options(options)
     if place := _evaluator_of(model):
+        if new_subjects:
+            raise SortalError("--new-subjects is for a model, not for a gallery.")
         run: Run = resolve(place)(
             call, model, data, labels, chosen, out, pictures, false_accept_rate
         )
@@ -140,10 +144,14 @@ def evaluate(
     if false_accept_rate is not None:
         raise SortalError("--false-accept-rate is for a gallery, not for a model.")
     loaded = load(model)
+    if new_subjects and loaded.card.maps_pixels:
+        raise SortalError("--new-subjects is not for pixel maps. Give the subjects other names.")
     dataset = read_and_tell(data, chosen, labels, groups, loaded)
     with open_run_folder(out, call.command) as folder:
-        job = resolve(PIXEL_STEPS["evaluate"]) if loaded.card.maps_pixels else evaluate_job
-        record = job(loaded, dataset, chosen)
+        if loaded.card.maps_pixels:
+            record = resolve(PIXEL_STEPS["evaluate"])(loaded, dataset, chosen)
+        else:
+            record = evaluate_job(loaded, dataset, chosen, new_subjects=new_subjects)
         return finish_run(call, record, loaded.serialized, folder, pictures=pictures)
 
 

@@ -71,7 +71,8 @@ def copies_of_training(feature_set: FeatureSet) -> tuple[np.ndarray, list[Findin
     """Marks the rows that are, or share their content with, one of the training part."""
     copies = find_copies(feature_set)
     marks = _touching(feature_set.dataset.parts == "train", copies, _overlaps(feature_set))
-    return marks, [one for one in copies.findings if one.check == "copy_across_splits"]
+    copied = [one for one in copies.findings if one.check == "copy_across_splits"]
+    return marks, copied + copies.moments_across
 
 
 def _touching(

@@ -37,6 +37,8 @@ class Copies:
     certain: np.ndarray
     """Copies, and shots that add next to nothing to each other: what leaks across a given split."""
     findings: list[Finding]
+    moments_across: list[Finding]
+    """Those of the findings that are about a given split's shots of one moment."""
 
 
 def number_keys(keys: Iterable[Hashable]) -> np.ndarray:
@@ -90,9 +92,10 @@ def find_copies(feature_set: FeatureSet) -> Copies:
     for rows in members_of(copies):
         findings += describe_copies(dataset, rows, identical, matches)
     findings += describe_moments(dataset, copies, retaken + moved)
+    across: list[Finding] = []
     if dataset.scored_part:
-        findings += describe_moments_across(dataset, copies, certain, scenes, members_of(certain))
-    return Copies(groups, certain, findings)
+        across += describe_moments_across(dataset, copies, certain, scenes, members_of(certain))
+    return Copies(groups, certain, findings + across, across)
 
 
 def _without_rigs(dataset: Dataset, known: np.ndarray, links: np.ndarray) -> np.ndarray:

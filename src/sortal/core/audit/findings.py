@@ -12,11 +12,11 @@ ADVICE = {
     ),
     "copy_across_splits": (
         "Copies across splits",
-        "The model has met these test examples in training, which flatters the score.",
+        "Training has a copy of each of these, so they are left out of a test part's score.",
     ),
     "group_across_splits": (
         "Groups across splits",
-        "The model has met these subjects in training, which flatters the score.",
+        "Training has these subjects too, so they are left out of a test part's score.",
     ),
     "conflicting_labels": ("Copies with different labels", "At most one of the labels is right."),
     "wrong_label": (

@@ -51,6 +51,13 @@ def values_of(feature_set: FeatureSet, name: str, flag: str) -> list[str]:
     return values
 
 
+def has_values(feature_set: FeatureSet, name: str) -> bool:
+    try:
+        return any(values_of(feature_set, name, "--group"))
+    except SortalError:
+        return False
+
+
 def _cameras(feature_set: FeatureSet) -> list[str]:
     cameras = zip(feature_set.fact("camera"), feature_set.fact("serial"), strict=True)
     return [f"{model} {serial}".strip() for model, serial in cameras]

@@ -45,6 +45,8 @@ def read_space(given: Mapping[str, Any] | PathLike) -> Space:
     """Each value is a list, or text such as '16,32' or '1e-4..1e-2'; in a mapping or a TOML
     file.
     """
+    if isinstance(given, Sequence) and not isinstance(given, str):
+        raise SortalError("In Python, space is a mapping, such as {'penalty': '0.01..10'}.")
     if not isinstance(given, Mapping):
         try:
             given = tomllib.loads(Path(given).read_text(encoding="utf-8-sig"))

@@ -81,25 +81,29 @@ def write_methods(
     folder: Path,
     dataset: Dataset,
     protocol: str,
-    methods: Iterable[tuple[str, Mapping[str, Any]]],
-    more: str = "",
+    methods: Iterable[tuple[str, Mapping[str, Any] | None]],
+    more: Iterable[str],
 ) -> None:
-    """methods.txt, a paragraph to adapt, and the references that it cites as references.bib."""
+    """methods.txt, a paragraph to adapt, and the references that it cites as references.bib.
+
+    A method's settings are None where they are not known. `more` are closing sentences.
+    """
     described, papers = [], {}
     for name, settings in methods:
-        changed, citation = settings, ""
+        changed, citation = settings or {}, ""
         if entry := METHODS.get(name):
-            changed = {k: v for k, v in settings.items() if v != getattr(entry.method, k)}
+            changed = {k: v for k, v in changed.items() if v != getattr(entry.method, k)}
             papers[entry.paper.key], citation = entry.paper, f": {entry.about} [@{entry.paper.key}]"
         given = ", ".join(f"{key} {as_typed(value)}" for key, value in changed.items())
-        described.append(f"{name} ({given or 'default settings'}){citation}")
+        given = "a saved model" if settings is None else given or "default settings"
+        described.append(f"{name} ({given}){citation}")
     paragraph = (
         f"The data were {len(dataset):,} {dataset.noun}s in {len(dataset.classes):,} classes. With "
         f"Sortal {__version__}, we evaluated {'; '.join(dict.fromkeys(described))}. The "
         "protocol was "
         f"{protocol}. Penalties, epochs and calibration were chosen within the training rows. "
         "Intervals are 95% Wilson intervals for the effective sample size that a bootstrap over "
-        f"groups gives. {more}"
+        f"groups gives. {' '.join(more)}"
     )
     (folder / "methods.txt").write_text(paragraph.strip() + "\n", encoding="utf-8")
     (folder / "references.bib").write_text(

@@ -6,7 +6,7 @@ from pathlib import Path
 from sortal.core.audit.findings import ADVICE
 from sortal.core.report import data_views, exports, score_views
 from sortal.core.report.page import render
-from sortal.core.report.summary import audit_lines, score_lines
+from sortal.core.report.summary import audit_lines, caveat_lines, score_lines
 from sortal.core.report.text_tables import TextTable
 from sortal.core.report.thumbnails import Thumbnails
 from sortal.core.runs.mistakes import Mistake
@@ -69,5 +69,6 @@ class RunReport:
         exports.write_data_exports(
             folder, dataset, record.audit.group_names, record.scored, embeddings
         )
-        method = record.card.method, record.provenance.get("settings", {})
-        exports.write_methods(folder, dataset, record.protocol, [method])
+        method = record.card.method, record.provenance.get("settings")
+        notes = [note for note in record.notes if note not in dataset.notes] + caveat_lines(record)
+        exports.write_methods(folder, dataset, record.protocol, [method], notes)

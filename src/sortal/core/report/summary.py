@@ -11,6 +11,7 @@ from sortal.core.errors import count
 from sortal.core.model.card import Card
 from sortal.core.runs.records import RunRecord, Scored
 from sortal.core.scoring.pixels import PIXEL_METRICS
+from sortal.core.scoring.splits import is_rare
 
 _NOTABLE_CHANGE = 0.01
 _MOST_LISTED = 8
@@ -34,7 +35,7 @@ def score_lines(record: RunRecord) -> list[str]:
         )
     lines += _weakest_class(scored)
     if record.card and scored.target_type.exclusive:
-        lines += _screening(record, record.card, scored) or _rare_class(record, scored)
+        lines += _screening(record, record.card, scored) or _rare_class(record, record.card, scored)
     if record.pixels:
         shown = ", ".join(
             f"{PIXEL_METRICS[name]} {one.value:.3f}" for name, one in record.pixels.items()
@@ -55,8 +56,8 @@ def _without_clean_rows(record: RunRecord) -> list[str]:
     remedy = "Use --split groups" if record.command == "train" else f"Give it new {noun}s"
     return [
         "No honest score",
-        f"The model has learnt every one of these {count(len(record.as_given.rows), noun)}, or a "
-        f"copy, or its subject. {remedy} for a score that says how it does on new ones.",
+        f"Training had each of these {count(len(record.as_given.rows), noun)}, or a copy, or a "
+        f"subject of the same name. {remedy} for a score that says how it does on new ones.",
         f"As given, it gets {record.as_given.right.mean():.1%} of them right, which flatters it.",
     ]
 
@@ -91,7 +92,7 @@ def _against_guessing(scored: Scored) -> str:
     if scored.leading_figure == "accuracy":
         beats = accuracy.low > baseline
         line = f"Always answering the commonest class would score {baseline:.1%}."
-        if not math.isnan(balanced.value):
+        if scored.chance < 1 and not math.isnan(balanced.value):
             line += f" Balanced accuracy, where classes count alike, is {balanced.value:.1%}."
     else:
         beats = balanced.low > scored.chance
@@ -109,11 +110,16 @@ def _screening(record: RunRecord, card: Card, scored: Scored) -> list[str]:
     which = "thresholds chosen that way" if record.cross_validated else "that"
     for name, cut in card.thresholds.items():
         index = scored.classes.index(name)
-        lines.append(
-            f"{name} is answered from a probability of {cut:.3g}: {which} found "
-            f"{each['recall'][index]} of them, with false alarms on "
-            f"{each['false_positive_rate'][index].value:.1%} of the rest."
-        )
+        recall, alarms = each["recall"][index], each["false_positive_rate"][index].value
+        found = f"found {recall} of them"
+        raised = f"raised false alarms on {alarms:.1%} of the rest"
+        if math.isnan(recall.value):
+            outcome = f"{raised}. None of them was scored"
+        elif math.isnan(alarms):
+            outcome = f"{found}. Nothing else was scored, so false alarms are untested"
+        else:
+            outcome = f"{found}, with false alarms on {alarms:.1%} of the rest"
+        lines.append(f"{name} is answered from a probability of {cut:.3g}: {which} {outcome}.")
         if screening := record.provenance.get("screening"):
             wanted = screening["recall"]
             learnt = round(card.training["class_shares"][name] * card.training["examples"])
@@ -126,18 +132,23 @@ def _screening(record: RunRecord, card: Card, scored: Scored) -> list[str]:
     return lines
 
 
-def _rare_class(record: RunRecord, scored: Scored) -> list[str]:
+def _rare_class(record: RunRecord, card: Card, scored: Scored) -> list[str]:
     if (name := record.rare_class) is None:
         return []
-    recall = scored.metrics.per_class["recall"][scored.classes.index(name)]
-    line = f"{name} is rare, and the model finds {recall} of it."
+    index = scored.classes.index(name)
+    finds = f"the model finds {scored.metrics.per_class['recall'][index]} of it"
+    shares = np.array([card.training["class_shares"][one] for one in scored.classes])
+    if is_rare(shares)[index]:
+        line = f"{name} is rare, and {finds}. Add examples of it"
+    else:
+        line = f"{name} is rare among the scored, but not in training; {finds}. Score more of it"
     if len(scored.classes) > 2:
         return [
-            f"{line} Add examples of it; or, if it is what you are after, label the rest as one "
-            "class and train with --positive."
+            f"{line}; or, if it is what you are after, label the rest as one class and train with "
+            "--positive."
         ]
     return [
-        f"{line} Add examples of it; or, to miss fewer at the cost of false alarms, train with "
+        f"{line}; or, to miss fewer at the cost of false alarms, train with "
         f"--positive {shlex.quote(name)}."
     ]
 
@@ -146,7 +157,7 @@ def _weakest_class(scored: Scored) -> Iterator[str]:
     recalls = [estimate.value for estimate in scored.metrics.per_class["recall"]]
     weakest = int(np.nanargmin(recalls))
     if recalls[weakest] == 1:
-        yield "Every scored example of each learnt class was found."
+        yield "Every scored example was found."
         return
     support = scored.metrics.support[weakest]
     line = f"Weakest class: {scored.classes[weakest]}, "
@@ -163,9 +174,15 @@ def audit_lines(record: RunRecord) -> list[str]:
     found = record.findings
     counts = ", ".join(f"{ADVICE[check][0].lower()} {len(all_)}" for check, all_ in found.items())
     lines = [f"Audit: {counts}." if found else "Audit: nothing found."]
-    lines += [f"Shortcut: {one.detail}" for one in found.get("shortcut", [])]
+    leaks = [f"Leak: {one.detail}." for one in found.get("group_across_splits", [])[:2]]
+    return lines + caveat_lines(record) + leaks
+
+
+def caveat_lines(record: RunRecord) -> list[str]:
+    """What the audit found that may flatter even the clean rows' score."""
+    found = record.findings
+    lines = [f"Shortcut: {one.detail}" for one in found.get("shortcut", [])]
     lines += [f"Look-alikes: {one.detail}" for one in found.get("look_alikes", [])[:1]]
     split_up = [one for one in found.get("overlap", []) if "blocks of time" in one.detail]
     lines += [f"Overlap: {one.detail}" for one in split_up[:1]]
-    lines += [f"Leak: {one.detail}." for one in found.get("group_across_splits", [])[:2]]
     return lines

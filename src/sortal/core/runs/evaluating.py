@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sortal.core.audit.checks import Audit, run_checks, subjects_of
-from sortal.core.audit.findings import Finding
-from sortal.core.audit.subjects import values_of
+from sortal.core.audit.subjects import has_values, values_of
 from sortal.core.data.dataset import Dataset
 from sortal.core.data.labels import require_classes, respell, spelling_key
 from sortal.core.data.options import DataOptions
@@ -17,7 +16,7 @@ from sortal.core.model.card import Card
 from sortal.core.model.model import Model
 from sortal.core.runs.classifier import Answers
 from sortal.core.runs.jobs import labelled_only, positions_by, provenance
-from sortal.core.runs.learnt import LEARNT_FILE, Learnt, load_learnt, narrowed
+from sortal.core.runs.learnt import LEARNT_FILE, Leaks, Learnt, load_learnt, narrowed
 from sortal.core.runs.model_outputs import extract_with_model
 from sortal.core.runs.notes import class_notes, unseen_answers
 from sortal.core.runs.plan import given_protocol
@@ -26,6 +25,9 @@ from sortal.core.scoring.intervals import Estimate
 from sortal.core.scoring.metrics import share_of
 from sortal.core.scoring.pixels import PIXEL_METRICS
 from sortal.core.workers import blas_threads
+
+_ABOUT_A_SPLIT = ("copy_across_splits", "group_across_splits", "look_alikes")
+"""The split that counts is between what the model learnt and all that is scored."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class HeldOut:
     learnt: Learnt | None
     is_checked: bool
     """Whether they were compared with what it learnt, or else with the data's training part."""
+    cautions: list[str]
 
     def in_words(self, rows: np.ndarray) -> tuple[str, list[str]]:
         """The protocol for scoring these rows, and notes on it."""
@@ -46,12 +49,13 @@ class HeldOut:
         source = f"the given {self.part} split" if self.part else "the given data"
         protocol = given_protocol(source, noun, clean, len(rows) - clean)
         if self.learnt is not None or not clean:
-            return protocol, []
+            return protocol, self.cautions
         checked = "Only the data's own training part" if self.is_checked else "Nothing"
         return protocol if leaks.any() else f"{source} of {count(clean, noun)}", [
-            f"What the model learnt is not at hand: that is {LEARNT_FILE}, beside the model in the "
-            f"folder of its training run. {checked} was checked for copies, and the score is too "
-            "high if the model has met these examples."
+            *self.cautions,
+            f"What the model learnt is not at hand: that is the {LEARNT_FILE} of its own training "
+            f"run, beside the model. {checked} was checked for copies, and the score is too high "
+            "if the model has met these examples.",
         ]
 
 
@@ -61,24 +65,30 @@ def held_out_part(
     options: DataOptions,
     extract: Callable[[Dataset], FeatureSet],
     check: Callable[[FeatureSet, list[str]], Audit] = run_checks,
+    *,
+    new_subjects: bool = False,
 ) -> HeldOut:
     """`extract` gives features with the model's embeddings, first for the part to be scored."""
     part = dataset.scored_part if options.split == "auto" else ""
     is_scored = (dataset.parts == part) | (not part)
     feature_set = extract(dataset.take(np.flatnonzero(is_scored)))
-    learnt = load_learnt(model.path.with_name(LEARNT_FILE), model.card.training["fingerprint"])
-    columns = {name for one in dataset.examples[:100] for name in one.columns}
-    groupings = [*options.groups, *(n for n in (learnt.subjects if learnt else ()) if n in columns)]
+    fingerprint, width = model.card.training["fingerprint"], feature_set.embeddings.shape[1]
+    learnt = load_learnt(model.path.with_name(LEARNT_FILE), fingerprint, width)
+    kept_together = learnt.subjects if learnt else ()
+    groupings = [*options.groups, *(n for n in kept_together if has_values(feature_set, n))]
     with blas_threads():
         audit, known = check(feature_set, groupings), learnt
         if known is None and not is_scored.all():
             known = _as_learnt(extract(dataset.take(np.flatnonzero(~is_scored))), groupings)
-        leaks, findings = _leaks(known, feature_set, audit, model.card)
-    audit = replace(audit, findings=audit.findings + findings, leaks=leaks)
-    return HeldOut(part, feature_set, audit, learnt, known is not None)
+        leaks = _leaks(known, feature_set, audit.subjects, model.card, new_subjects)
+    findings = [one for one in audit.findings if one.check not in _ABOUT_A_SPLIT]
+    audit = replace(audit, findings=findings + leaks.findings, leaks=leaks.marks)
+    return HeldOut(part, feature_set, audit, learnt, known is not None, leaks.notes)
 
 
-def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRecord:
+def evaluate_job(
+    model: Model, dataset: Dataset, options: DataOptions, *, new_subjects: bool = False
+) -> RunRecord:
     card, by_part = model.card, []
     dataset = _in_the_models_terms(labelled_only(dataset, options), card)
 
@@ -87,7 +97,7 @@ def evaluate_job(model: Model, dataset: Dataset, options: DataOptions) -> RunRec
         by_part.append(outputs)
         return feature_set
 
-    held_out = held_out_part(model, dataset, options, extract)
+    held_out = held_out_part(model, dataset, options, extract, new_subjects=new_subjects)
     feature_set, audit, outputs = held_out.feature_set, held_out.audit, by_part[0]
     targets = card.target_type.encode(feature_set.dataset, card.classes)
     if not len(rows := np.flatnonzero(targets.any(axis=1))):
@@ -147,13 +157,17 @@ def _as_learnt(feature_set: FeatureSet, groupings: list[str]) -> Learnt:
 
 
 def _leaks(
-    learnt: Learnt | None, feature_set: FeatureSet, audit: Audit, card: Card
-) -> tuple[np.ndarray, list[Finding]]:
+    learnt: Learnt | None,
+    feature_set: FeatureSet,
+    subjects: dict[str, list[str]],
+    card: Card,
+    new_subjects: bool,
+) -> Leaks:
     size = len(feature_set.infos)
     is_all_learnt = feature_set.fingerprint(range(size)) == card.training["fingerprint"]
     if learnt is None or is_all_learnt:
-        return np.full(size, is_all_learnt), []
-    return learnt.among(feature_set, audit.subjects)
+        return Leaks(np.full(size, is_all_learnt), [], [])
+    return learnt.among(feature_set, subjects, new_subjects=new_subjects)
 
 
 def _mean_pixel_scores(scores: np.ndarray, groups: np.ndarray) -> dict[str, Estimate]:

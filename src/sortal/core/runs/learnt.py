@@ -3,24 +3,32 @@
 import json
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 from zipfile import BadZipFile
 
 import numpy as np
 
 from sortal.core.audit.checks import copies_of_training
 from sortal.core.audit.findings import Finding
-from sortal.core.audit.subjects import FROM_TAGS
+from sortal.core.audit.subjects import require_column, values_of
 from sortal.core.data.dataset import Example
 from sortal.core.data.labels import plain_word
 from sortal.core.data.sources import Unavailable
-from sortal.core.errors import SortalError, count
+from sortal.core.errors import SortalError, count, listed
 from sortal.core.features.feature_set import ExampleInfo, FeatureSet, unit_rows
 
 LEARNT_FILE = "learnt.npz"
 FORMAT_VERSION = 1
 _MOST_WIDTH = 1024
-_NUMBERED_ANEW = set(FROM_TAGS) - {"date", "camera"}
-"""Sites and bursts get numbers that mean nothing in other data."""
+_NUMBERED_ANEW = ("burst", "gps")
+"""These tags get numbers that mean nothing in other data."""
+
+
+class Leaks(NamedTuple):
+    marks: np.ndarray
+    """The rows that were learnt, or that share content or a subject with one that was."""
+    findings: list[Finding]
+    notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,8 @@ class Learnt:
     infos: list[ExampleInfo]
     embeddings: np.ndarray
     """The model's own, `narrowed`."""
-    subjects: dict[str, list[str]]
+    subjects: dict[str, list[str] | None]
+    """By grouping, its values; or None for a tag whose values are numbered anew."""
 
     @classmethod
     def of(
@@ -51,37 +60,73 @@ class Learnt:
             embeddings,
             {
                 name: sorted({values[row].casefold() for row in rows} - {""})
+                if name not in _NUMBERED_ANEW or require_column(feature_set.dataset, name, "")
+                else None
                 for name, values in subjects.items()
-                if name not in _NUMBERED_ANEW
             },
         )
 
     def among(
-        self, feature_set: FeatureSet, subjects: dict[str, list[str]]
-    ) -> tuple[np.ndarray, list[Finding]]:
-        """Marks the rows that were learnt, or that share content or a subject with one that was."""
+        self, feature_set: FeatureSet, subjects: dict[str, list[str]], *, new_subjects: bool
+    ) -> Leaks:
+        """With `new_subjects`, a name that recurs is another subject's, unless a copy shows not."""
+        size, noun = len(feature_set.infos), feature_set.dataset.noun
+        joined = self._joined_with(feature_set)
+        copied, findings = copies_of_training(joined)
+        marks, namesakes, unchecked = copied[:size].copy(), np.zeros(size, bool), []
+        own = {plain_word(name): values for name, values in subjects.items()}
+        for name, known in self.subjects.items():
+            values = own.get(plain_word(name))
+            # No position is kept, so sites cannot be matched. Bursts can, by their times.
+            if values is None or (known is None and name == "gps"):
+                unchecked.append(f"each {name}")
+                continue
+            if known is None:
+                bursts = np.array(values_of(joined, name, "--group"))
+                shared = sure = np.isin(bursts[:size], bursts[size:]) & (bursts[:size] != "")
+            else:
+                keys = np.array([value.casefold() for value in values])
+                shared = np.isin(keys, known)
+                sure = shared & np.isin(keys, keys[copied[:size]])
+            marks |= sure
+            namesakes |= shared
+            if (left_out := sure if new_subjects else shared).any():
+                row = int(left_out.argmax())
+                detail = (
+                    f"training has the same {name} as {count(int(left_out.sum()), noun)} here, "
+                    f"such as {values[row]}"
+                )
+                findings.append(
+                    Finding("group_across_splits", joined.dataset.names[row], (), detail)
+                )
+        namesakes &= ~marks
+        notes = []
+        if namesakes.any():
+            remedy = (
+                "They are scored, since --new-subjects says that they are of other subjects."
+                if new_subjects
+                else "If they are of other subjects with the same names, add --new-subjects."
+            )
+            number = count(int(namesakes.sum()), noun)
+            notes.append(f"Only a subject's name ties {number} to training, and no copy. {remedy}")
+        if unchecked:
+            notes.append(
+                f"Training kept {listed(unchecked)} together, which could not be checked here. "
+                f"The score is too high if these {noun}s share one with training."
+            )
+        return Leaks(marks if new_subjects else marks | namesakes, findings, notes)
+
+    def _joined_with(self, feature_set: FeatureSet) -> FeatureSet:
+        """Its rows as a test part, and then the learnt ones as the training part."""
         own, gone = feature_set.dataset, Unavailable("learnt earlier")
         examples = [replace(one, part="test") for one in own.examples] + [
             Example(f"{name} (learnt)", gone, labels, "train")
             for name, labels in zip(self.names, self.labels, strict=True)
         ]
         features = np.concatenate([narrowed(feature_set.embeddings), self.embeddings])
-        joined = FeatureSet(
+        return FeatureSet(
             replace(own, examples=examples), feature_set.infos + self.infos, features, slice(None)
         )
-        marks, findings = copies_of_training(joined)
-        marks = marks[: len(own)]
-        learnt_subjects = {plain_word(name): set(values) for name, values in self.subjects.items()}
-        for name, values in subjects.items():
-            known = learnt_subjects.get(plain_word(name), set())
-            shared = np.array([value.casefold() in known for value in values])
-            marks |= shared
-            if shared.any():
-                row = int(shared.argmax())
-                size = count(int(shared.sum()), own.noun)
-                detail = f"the model learnt from the {name} of {size}, such as {values[row]}"
-                findings.append(Finding("group_across_splits", own.names[row], (), detail))
-        return marks, findings
 
     def save(self, path: Path) -> None:
         previews = [one.preview for one in self.infos]
@@ -106,14 +151,17 @@ class Learnt:
         )
 
 
-def load_learnt(path: Path, fingerprint: str) -> Learnt | None:
-    """None if the file is missing, damaged or another model's."""
+def load_learnt(path: Path, fingerprint: str, width: int) -> Learnt | None:
+    """None if the file is missing, damaged or another model's. `width` is of its embeddings."""
     try:
         with np.load(path) as stored:
             about = json.loads(stored["about"].tobytes())
             if about["format_version"] > FORMAT_VERSION:
                 raise SortalError(f"{path} is of a newer Sortal. Upgrade Sortal.")
-            if about["fingerprint"] != fingerprint:
+            embeddings = stored["embeddings"]
+            if about["fingerprint"] != fingerprint or embeddings.shape[1] != min(
+                width, _MOST_WIDTH
+            ):
                 return None
             previews, channels = (
                 np.split(stored["previews"], stored["ends"][:-1]),
@@ -130,9 +178,7 @@ def load_learnt(path: Path, fingerprint: str) -> Learnt | None:
                 )
             ]
             labels = [tuple(one) for one in about["labels"]]
-            return Learnt(
-                fingerprint, about["names"], labels, infos, stored["embeddings"], about["subjects"]
-            )
+            return Learnt(fingerprint, about["names"], labels, infos, embeddings, about["subjects"])
     except (OSError, BadZipFile, ValueError, KeyError, EOFError):
         return None
 

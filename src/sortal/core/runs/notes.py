@@ -25,19 +25,26 @@ def unseen_answers(
 
 
 def class_notes(dataset: Dataset, scored: Scored, unseen: Unseen | None) -> list[str]:
+    """Without `unseen`, such classes are only named."""
     notes = []
     tested = scored.truth.any(axis=0)
     if tested.any() and not tested.all():
         notes.append(
-            f"Untested, so not in the score: {some(np.array(scored.classes)[~tested])}. "
+            "Untested, so the score does not say how well they are found: "
+            f"{some(np.array(scored.classes)[~tested])}. "
             "A class needs independent examples both to learn from and to score."
         )
-    if unseen is not None:
-        called = [f"{name} ({times:,})" for name, times in list(unseen.called.items())[:4]]
-        notes.append(
-            f"Unseen in training, so not in the score: {some(unseen.classes)}. The model cannot "
-            f"answer that. It calls {count(sum(unseen.called.values()), f'such {dataset.noun}')} "
-            f"{listed([*called, 'other classes'] if len(unseen.called) > 4 else called)}, "
-            f"and flags {unseen.unfamiliar:,} of them as unfamiliar."
-        )
+    if strange := natural_order(set(dataset.classes) - set(scored.classes)):
+        note = f"Unseen in training, so not in the score: {some(strange)}."
+        notes.append(f"{note} {_called(unseen, dataset.noun)}" if unseen else note)
     return notes
+
+
+def _called(unseen: Unseen, noun: str) -> str:
+    called = [f"{name} ({times:,})" for name, times in list(unseen.called.items())[:4]]
+    return (
+        "The model cannot answer that. It calls "
+        f"{count(sum(unseen.called.values()), f'such {noun}')} "
+        f"{listed([*called, 'other classes'] if len(unseen.called) > 4 else called)}, "
+        f"and flags {unseen.unfamiliar:,} of them as unfamiliar."
+    )

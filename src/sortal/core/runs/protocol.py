@@ -44,7 +44,6 @@ def score_and_ship(
     outcome = score_plan(learner, plan.with_leaks, screening)
     scored, shipped = outcome.scored, outcome.last
     if plan.refits:
-        scored = replace(scored, refit=_refit(plan))
         shipped = fit_classifier(learner, plan.subset, plan.classes, screening)
     scored = scored.clean(plan.clean_rows)
     # The model file must carry no promise that the score does not bear out.
@@ -76,6 +75,7 @@ def join_answers(plan: Plan, answers: list[Answers]) -> Scored:
         subset.targets,
         subset.groups,
         joined,
+        refit=_refit(plan) if plan.refits else None,
     )
 
 

@@ -9,10 +9,11 @@ from sortal.core.api.calls import Call
 from sortal.core.api.publishing import Run, publish
 from sortal.core.report.exports import write_data_exports, write_exports, write_methods
 from sortal.core.report.page import render
-from sortal.core.report.summary import audit_lines
+from sortal.core.report.summary import audit_lines, caveat_lines
 from sortal.core.report.text_tables import TextTable
 from sortal.core.runs.folder import RunFolder
 from sortal.core.runs.jobs import provenance
+from sortal.core.runs.notes import class_notes
 from sortal.core.runs.outputs import PREDICTION_COLUMNS, prediction_rows, run_tables
 from sortal.core.runs.records import RunRecord
 from sortal.core.settings import settings_of
@@ -41,15 +42,17 @@ def finish_study(
         notes=[],
         provenance=facts,
     )
+    notes = class_notes(study.dataset, best.runs[0], None)
+    cautions = [*notes, *audit_lines(audited)]
     tables = [*tables, views.details(comparison), *views.confusion_table(best)]
     charts = views.overlaid_charts(comparison)
-    metrics = {**_metrics(comparison), "verdict": lines, **more, **facts}
+    metrics = {**_metrics(comparison), "verdict": lines, "notes": notes, **more, **facts}
     page = render(
         "study.html",
         __package__,
         title=title,
         lines=lines,
-        audit_lines=audit_lines(audited),
+        audit_lines=cautions,
         tables=tables,
         charts=charts,
     )
@@ -68,12 +71,13 @@ def finish_study(
             for one in comparison.ranked
             if one.candidate
         ]
-        write_methods(export, study.dataset, comparison.protocol, methods, views.TESTS)
+        closing = [views.TESTS, *notes, *caveat_lines(audited)]
+        write_methods(export, study.dataset, comparison.protocol, methods, closing)
 
     return publish(
         call,
         folder,
-        summary=[shown, "", *lines, *audit_lines(audited)],
+        summary=[shown, "", *lines, *cautions],
         report=page,
         metrics=metrics,
         tables=run_tables(audited) | {"predictions.csv": _prediction_rows(study, comparison)},
@@ -105,7 +109,9 @@ def _figures(result: MethodResult) -> dict[str, Any]:
     figures: dict[str, Any] = {
         name: figure(result, name).to_json() for name in result.runs[0].metrics.overall
     }
+    figures["scored"] = len(result.runs[0].rows)
     if given := [run.as_given for run in result.runs if run.as_given]:
+        figures["leaked"] = len(given[0].rows) - figures["scored"]
         figures["as_given"] = _figures(replace(result, runs=given))
     return figures
 
