@@ -82,6 +82,14 @@ def test_a_lone_column_keeps_its_heading(tmp_path):
     assert [use.columns("path") for use in read(tmp_path).tables] == [["file"], ["id_code"]]
 
 
+def test_a_table_given_from_its_own_folder_finds_the_files_beside_that(tmp_path):
+    text = "file,label\np0.jpg,ash\np1,oak"
+    lay(tmp_path, *PICTURES, **{"labels/all.csv": text, "other_set/all.csv": text})
+    assert list(said(read(tmp_path / "labels/all.csv"))) == ["../img/p0.jpg", "../img/p1.jpg"]
+    with pytest.raises(SortalError, match="None of the files"):
+        read(tmp_path / "other_set/all.csv")
+
+
 def test_boxes_as_shares_become_crops(tmp_path):
     table(tmp_path, "file,label,XMin,XMax,YMin,YMax", "ash,0.1,0.9,0,0.5", "oak,0,1,0,1")
     for name in PICTURES:

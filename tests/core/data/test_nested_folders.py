@@ -17,7 +17,8 @@ def test_stores_yield_to_the_classes_inside_them(tmp_path):
     ("outer", "inner", "groups"),
     [
         ([str(number) for number in range(8860, 8866)], ["0", "1"], ("outer folder",)),
-        (["color", "grayscale"], "ash elm fir oak pine willow yew".split(), ()),
+        (["AugmentedSet", "Original Dataset"], ["ill", "well"], ()),
+        (["north", "south"], "ash elm fir oak pine willow yew".split(), ()),
     ],
 )
 def test_numbered_or_few_outer_folders_are_in_doubt(tmp_path, outer, inner, groups):
@@ -47,6 +48,26 @@ def test_parts_inside_the_classes(tmp_path):
     found = said(read(nested(tmp_path, ["cat", "dog"], ["train", "test"])))
     assert found["cat/test/cattest1.jpg"] == ("test", "cat")
     assert found["dog/train/dogtrain2.jpg"] == ("train", "dog")
+
+
+@pytest.mark.parametrize(
+    ("kinds", "classes"), [(["fake", "real"], 2), (["images_1", "images_2"], 0)]
+)
+def test_a_part_and_a_class_in_one_name(tmp_path, kinds, classes):
+    dataset = read(lay(tmp_path, *(f"{a}_{b}/1.jpg" for a in ("train", "test") for b in kinds)))
+    assert dataset.classes == kinds[:classes]
+    assert (set(dataset.parts), dataset.notes) == ({"train", "test"}, ())
+
+
+def test_a_folder_to_predict_is_no_class(tmp_path):
+    assert read(lay(tmp_path, "yes/1.jpg", "no/2.jpg", "pred/3.jpg")).classes == ["no", "yes"]
+
+
+def test_annotations_of_an_unknown_form_are_named_as_the_cause(tmp_path):
+    lay(
+        tmp_path, "images/a.jpg", "images/b.jpg", **{"ann/a.txt": "2,3,9,9", "ann/b.txt": "1,1,9,9"}
+    )
+    assert "ann/a.txt may hold labels" in read(tmp_path).account.advice
 
 
 def test_a_subjects_folder_is_a_group_across_classes(tmp_path):

@@ -76,7 +76,7 @@ def account_for(tree: Tree, layout: str, reading: Reading, dataset: Dataset) -> 
         {name: used[name] for name in names if name in used},
         tuple(name for name in dict.fromkeys(names) if name in litter),
         {n: left_out.get(n, _UNKNOWN) for n in names if n not in used and n not in litter},
-        "" if dataset.classes[1:] else _advice(tree, dataset),
+        "" if dataset.classes[1:] else _advice(tree, dataset, used),
     )
 
 
@@ -100,11 +100,22 @@ def _left_beside(tree: Tree, reading: Reading) -> dict[str, str]:
     return left_out
 
 
-def _advice(tree: Tree, dataset: Dataset) -> str:
+def _advice(tree: Tree, dataset: Dataset, used: dict[str, str]) -> str:
     """What was found in place of classes."""
     told = []
     if masks := sum(one.mask is not None for one in dataset.examples):
         told.append(f"It has {count(masks, 'mask')}, which mark pixels and give no class.")
+    stems = {posixpath.basename(name).partition(".")[0] for name in dataset.names}
+    beside = [
+        entry.name
+        for entry in tree.with_suffix(".txt", ".json", ".xml")
+        if entry.name not in used and entry.parts[-1].partition(".")[0] in stems
+    ]
+    if dataset.kind == "picture" and 2 * len(beside) > len(stems):
+        told.append(
+            f"Files such as {beside[0]} may hold labels, in a form that Sortal does not read. "
+            "Export them as COCO, YOLO or Pascal VOC."
+        )
     learnt = [one.name for one in dataset.examples if one.part != "test"]  # It may be unlabelled.
     if dataset.kind == "picture" and (found := suggest_pattern(learnt)):
         pattern, classes = found

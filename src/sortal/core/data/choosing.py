@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from sortal.core.data.columns import box_columns
 from sortal.core.data.dataset import Dataset, Example
-from sortal.core.data.folders import are_a_series, could_be_classes, merely_store
+from sortal.core.data.folders import are_a_series, are_versions, could_be_classes, merely_store
 from sortal.core.data.labels import require_classes
 from sortal.core.data.layouts import LAYOUTS, Layout, Reading
 from sortal.core.data.options import DataOptions
@@ -105,7 +105,8 @@ def _outer_or_inner(tree: Tree, outer: Reading, options: DataOptions) -> tuple[s
     if len(homes) >= _LEAST_HOMES * len(classes):
         if merely_store(tops):
             return INNER_FOLDERS, inner
-        if are_a_series(tops) or len(classes) > _MOST_KINDS_IN_A_CLASS * len(tops):
+        are_few = len(classes) > _MOST_KINDS_IN_A_CLASS * len(tops)
+        if are_few or are_a_series(tops) or are_versions(tops):
             raise _undecided(tree, {INNER_FOLDERS: inner, FOLDERS: outer})
     note = (
         f"The classes are the outer folders ({some(tops, 3)}). To learn those inside them "

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from sortal.core.data.dataset import Dataset, Example, Part
-from sortal.core.data.labels import clean_label, merge_spellings, part_named, plain_word
+from sortal.core.data.labels import clean_label, merge_spellings, part_named, plain_word, words_of
 from sortal.core.data.listing import FileEntry
 from sortal.core.errors import some
 
@@ -23,6 +23,11 @@ _STORE_WORDS = {
     *"annotations segmentations trimaps".split(),
 }
 _VIEWS = set("l r left right front frontal back side profile top bottom gallery probe".split())
+_VERSION_WORDS = set(
+    "original originals raw augmented aug processed preprocessed resized cropped segmented color "
+    "colour grayscale greyscale dataset".split()
+)
+_TO_PREDICT = {"pred", "predict", "prediction", "predictions", "topredict", "singleprediction"}
 _CLASS_WORDS = set("class c label category type grade level stage person s id n".split())
 
 
@@ -40,8 +45,11 @@ def read_folders(entries: list[FileEntry], title: str, *, has_pattern: bool = Fa
             for folders, _ in tops[top]
             if folders
         }
+        named = _classes_in_parts(parts)
         examples = [
-            _example(folders if top in parts else (), entry, parts.get(top, ""))
+            _example(
+                (folders or named.get(top, ())) if top in parts else (), entry, parts.get(top, "")
+            )
             for top, below in tops.items()
             for folders, entry in _unwrap_part(below, trained)
         ]
@@ -52,9 +60,12 @@ def read_folders(entries: list[FileEntry], title: str, *, has_pattern: bool = Fa
         again = _holding_classes_again(tops)
         is_flat = not tops.keys() - {"", "images", "Images", "img", "imgs", "jpg", "JPEGImages"}
         inner = _parts_in_classes(tops)
+        aside = {top for top in tops if plain_word(top) in _TO_PREDICT and len(tops) > 2}
         examples = [
             _example(
-                () if is_flat else folders[bool(again & {*folders[:1]}) :],
+                ()
+                if is_flat or aside & {*folders[:1]}
+                else folders[bool(again & {*folders[:1]}) :],
                 entry,
                 inner.get("".join(folders[1:2]), ""),
             )
@@ -65,6 +76,18 @@ def read_folders(entries: list[FileEntry], title: str, *, has_pattern: bool = Fa
             notes.append(f"{some(sorted(again))} holds the class folders again, and is no class.")
     dataset = Dataset(examples, title, layout, notes=tuple(notes))
     return merge_spellings(dataset, siblings_differ=True)
+
+
+def _classes_in_parts(parts: dict[str, Part]) -> dict[str, tuple[str, ...]]:
+    """As in train_real/ and train_fake/: the rest of each name, if training has those classes."""
+    rest = {
+        top: "_".join(word for word in re.split(r"[\s_-]+", top) if not part_named(word))
+        for top in parts
+    }
+    trained = sorted({rest[top] for top, part in parts.items() if part == "train"})
+    if not all(map(words_of, trained)) or merely_store(trained) or are_a_series(trained):
+        return {}
+    return {top: (name,) for top, name in rest.items() if name in trained}
 
 
 def _parts_in_classes(tops: dict[str, _Located]) -> dict[str, Part]:
@@ -175,6 +198,11 @@ def merely_store(folders: Sequence[str], labels: Sequence[str] = ()) -> bool:
     return bool(are_others) and are_a_series(folders)
 
 
+def are_versions(folders: Sequence[str]) -> bool:
+    """As Original/ and Augmented/ are, of one set of pictures."""
+    return all(_VERSION_WORDS.intersection(words_of(name)) for name in folders)
+
+
 def are_a_series(folders: Sequence[str]) -> bool:
     stems = Counter(re.sub(r"\d+|(?<=[ _-])[a-z]$", "", name.casefold()) for name in folders)
     stem, times = stems.most_common(1)[0]
@@ -186,7 +214,7 @@ def are_a_series(folders: Sequence[str]) -> bool:
 
 def is_store(folder: str) -> bool:
     """'train_images' and 'HAM10000_images_part_1' are, and 'cat_images' is not."""
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", folder)]
+    words = words_of(folder)
     own = [word for word in words if word not in _STORE_WORDS and not part_named(word)]
     is_numbered = folder[-1].isdigit() and len(_STORE_WORDS.intersection(words[-2:])) == 2
     return bool(words) and (not own or is_numbered)

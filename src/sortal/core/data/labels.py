@@ -34,10 +34,14 @@ def plain_word(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
 
 
+def words_of(text: str) -> list[str]:
+    """In small letters: 'trainImages_2' has train and images."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)]
+
+
 def part_named(text: str) -> Part:
     """The part that 'Test', 'seg_train' or 'Validation Set' names, if exactly one."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", text)
-    parts = {_PART_WORDS[word.lower()] for word in words if word.lower() in _PART_WORDS}
+    parts = {_PART_WORDS[word] for word in words_of(text) if word in _PART_WORDS}
     return parts.pop() if len(parts) == 1 else ""
 
 

@@ -18,6 +18,7 @@ from sortal.core.errors import SortalError, some
 Folder = tuple[str, ...]
 _DERIVED = re.compile("annotation|segmentation|trimap|thumb", re.IGNORECASE)
 """Folders of pictures that are made from the examples, and named after them."""
+_OF_TABLES = re.compile("(label|annotation|split|csv|list|table)s?|meta(data)?", re.IGNORECASE)
 
 
 class Locator:
@@ -73,7 +74,19 @@ class Locator:
             fits = self._by_ending.get(ending) or self._by_ending.get(_without_zeros(ending), [])
             if fits and (start == 0 or start < len(parts) - 1 or self._is_flat):
                 return fits
-        return []
+        return [
+            found
+            for beside in self._neighbours
+            for suffix in ("", ".jpg", ".jpeg", ".png")
+            if (found := self._exact(f"../{beside}/{text}{suffix}"))
+        ]
+
+    @cached_property
+    def _neighbours(self) -> list[str]:
+        """A table that was given from labels/ has its files in a folder beside that one."""
+        if self._is_listed or not (self._root and _OF_TABLES.fullmatch(self._root.name)):
+            return []
+        return sorted(path.name for path in self._root.parent.glob("[!.]*/") if path != self._root)
 
     def _exact(self, name: str) -> FileEntry | None:
         if self._is_listed and name in self._by_name:

@@ -64,7 +64,10 @@ class Pictures:
         """A given annotations/instances_val2017.json has its pictures outside its own folder."""
         own = by.parts[-1].rpartition(".")[0].rpartition("_")[2]
         for folder in ("", "..", f"../{own}", f"../images/{own}", "../images", "../JPEGImages"):
-            if found := self._tree.locator.candidates(f"{folder}/{path}" if folder else path):
+            found = self._tree.locator.candidates(f"{folder}/{path}" if folder else path)
+            if part := part_named(own):
+                found = [one for one in found if part_of_folders(one.parts[:-1]) in (part, "")]
+            if len(found) == 1:
                 return found[0]
         return None
 

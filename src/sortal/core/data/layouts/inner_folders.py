@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from sortal.core.data.folders import are_a_series, is_store, read_folders
-from sortal.core.data.labels import clean_label, merge_spellings
+from sortal.core.data.labels import clean_label, merge_spellings, part_named
 from sortal.core.data.layouts import Reading
 from sortal.core.data.options import DataOptions
 from sortal.core.data.tree import Tree
@@ -19,7 +19,8 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
     outer = read_folders(tree.examples, tree.title)
     examples = []
     for one in outer.examples:
-        inner = next((n for n in reversed(one.name.split("/")[:-1]) if not is_store(n)), "")
+        named = (name for name in reversed(one.name.split("/")[:-1]) if not is_store(name))
+        inner = next((name for name in named if not one.part or part_named(name) != one.part), "")
         columns = {**one.columns, OUTER: "".join(one.labels)}
         examples.append(replace(one, labels=one.labels and clean_label(inner), columns=columns))
     # Many numbered folders, each with its own class folders, are patients or plots.
@@ -31,4 +32,4 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
         group_columns=(OUTER,) if are_groups else (),
     )
     dataset = merge_spellings(dataset, siblings_differ=False)
-    return None if dataset.classes == outer.classes else Reading(dataset)
+    return None if dataset.classes in ([], outer.classes) else Reading(dataset)
