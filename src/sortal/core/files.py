@@ -131,7 +131,7 @@ def atomic_text(path: Path, kind: Kind = NEW_FILE) -> Iterator[IO[str]]:
 
 
 @contextmanager
-def locked(guarded: Path) -> Iterator[None]:
+def locked(guarded: Path, remedy: str = "Wait for it, or choose another --out.") -> Iterator[None]:
     """Refuse at once if another process is writing to this file or folder. A kill releases it."""
     from filelock import FileLock, Timeout
 
@@ -141,9 +141,7 @@ def locked(guarded: Path) -> Iterator[None]:
         try:
             lock.acquire(blocking=False)
         except Timeout as error:
-            raise SortalError(
-                f"Another run is writing to {guarded}. Wait for it, or choose another --out."
-            ) from error
+            raise SortalError(f"Another run is writing to {guarded}. {remedy}") from error
     try:
         yield
     finally:

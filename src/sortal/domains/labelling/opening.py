@@ -4,12 +4,13 @@ import os
 import unicodedata
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from sortal.core.api.run import data_options
 from sortal.core.audit.checks import run_checks
 from sortal.core.data.archives import is_archive
 from sortal.core.data.dataset import Example
+from sortal.core.data.options import DataOptions
 from sortal.core.data.read import LABELS_FILE, local_path, read_dataset
 from sortal.core.data.sources import Unavailable
 from sortal.core.data.tiles import cut_dataset
@@ -28,14 +29,20 @@ _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 def label(
     data: PathLike,
     *,
+    task: Literal["label", "labels", "pixels"] | None = None,
     out: PathLike | None = None,
     host: str = "127.0.0.1",
     port: int = 8000,
     token: str | None = None,
     **options: Any,
 ) -> None:
-    """Serve the labelling page until stopped. Decisions go to `out`, or to a table in the data."""
+    """Serve the labelling page until stopped. Decisions go to `out`, or to a table in the data.
+
+    With `task="pixels"` it is a page for painting, whose strokes go to sortal-masks/ in the data.
+    """
     require_serve_extra()
+    if data_options({"task": task}).task == "pixels":
+        return _paint(data, host, port, token, out=out, **options)
     from sortal.domains.labelling.label_page import create_app
     from sortal.web.guards import Limits
     from sortal.web.hosting import listening, required_token, run_app
@@ -45,6 +52,40 @@ def label(
         session, decisions = open_labelling(data, table, **options)
         log.warning("Each label is saved at once. Then: %s", decisions.train_command)
         run_app(create_app(session, decisions, Limits(token)), listener, token)
+
+
+def _paint(
+    data: PathLike,
+    host: str,
+    port: int,
+    token: str | None,
+    *,
+    out: PathLike | None,
+    ignore_folders: bool = False,
+    weights: PathLike | None = None,
+    **options: Any,
+) -> None:
+    from sortal.domains.labelling.paint_page import create_app
+    from sortal.domains.labelling.painting import open_painting
+    from sortal.web.guards import Limits
+    from sortal.web.hosting import listening, required_token, run_app
+
+    token, root, chosen = required_token(host, token), local_path(data), data_options(options)
+    given = {"out": out, "ignore_folders": ignore_folders} | {
+        name: getattr(chosen, name) != getattr(DataOptions, name) for name in options
+    }
+    if idle := [name for name, is_given in given.items() if is_given and name != "bands"]:
+        raise SortalError(
+            f"--{idle[0].replace('_', '-')} does nothing with --task pixels, where every picture "
+            "in DATA is shown whole and the strokes are saved there. Leave the flag out."
+        )
+    if not root.is_dir():
+        raise SortalError(f"Painting needs a folder of pictures, and {root.name} is a file.")
+    with listening(host, port) as listener:
+        easel = open_painting(root, bands=chosen.bands, weights=weights)
+        with locked(easel.store.folder, remedy="Use its page, or stop it first."):
+            log.warning("Each stroke is saved at once. Then: %s", easel.train_command)
+            run_app(create_app(easel, Limits(token)), listener, token)
 
 
 def table_for(data: PathLike, out: PathLike | None) -> Path:

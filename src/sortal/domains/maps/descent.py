@@ -44,7 +44,7 @@ class Network:
         self._own = Layers(*(Layer(one, np.zeros(one.shape[1], np.float32)) for one in matrices))
         self._values = [values for layer in self._own for values in layer]
         self._moments = [np.zeros((2, *one.shape), np.float32) for one in self._values]
-        self._random, self._steps = random, 0
+        self._random, self._steps, self._offsets = random, 0, np.zeros(classes)
 
     def layers(self) -> Layers:
         """For tokens and colours as they come."""
@@ -63,8 +63,9 @@ class Network:
         )
 
     def shift(self, offsets: np.ndarray) -> None:
-        """Add these to the classes' scores."""
-        self._own.scores.bias[:] += offsets
+        """Add these to the classes' scores, in place of any earlier ones."""
+        self._own.scores.bias[:] += offsets - self._offsets
+        self._offsets = offsets
 
     def scores(self, samples: Sequence[Sample]) -> np.ndarray:
         """(pixels, classes)."""

@@ -89,8 +89,12 @@ def class_totals(samples: Sequence[Sample], class_count: int) -> np.ndarray:
     return np.array([np.bincount(one.labels, one.weights, class_count) for one in samples])
 
 
-def train(samples: Sequence[Sample], class_count: int, steps: int, seed: int) -> Network:
+def train(
+    samples: Sequence[Sample], class_count: int, steps: int, seed: int, start: Network | None = None
+) -> Network:
+    """With `start`, that network learns on."""
     random = np.random.default_rng(seed)
+    samples = [one.for_learning(random) for one in samples]
     totals = class_totals(samples, class_count)
     shares = totals.sum(axis=0) / totals.sum()
     rarity = (np.maximum(shares, 1e-4) ** -_RARITY).astype(np.float32)
@@ -100,7 +104,8 @@ def train(samples: Sequence[Sample], class_count: int, steps: int, seed: int) ->
         one.weights * rarity[one.labels] / np.float32(total * _WINDOWS_A_STEP)
         for one, total in zip(samples, worth, strict=True)
     ]
-    network = Network(samples, class_count, random)
+    network = start or Network(samples, class_count, random)
+    network.shift(np.zeros(class_count))
     draws = random.choice(len(samples), (steps, _WINDOWS_A_STEP), p=worth / worth.sum())
     for step, drawn in enumerate(draws):
         rate = _RATE * min((step + 1) / (0.1 * steps), (1 - step / steps) / 0.9)

@@ -1,6 +1,6 @@
 """What is kept of a window to learn from: its tokens, and a sample of its labelled pixels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -14,6 +14,7 @@ from sortal.domains.maps.rasters import NO_CLASS
 
 PIXELS_A_WINDOW = 512
 _CANDIDATES = 16 * PIXELS_A_WINDOW
+_SPARSE_SHARE, _MISPLACED_SHARE = 0.15, 0.3
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,20 @@ class Sample:
     labels: np.ndarray
     weights: np.ndarray
     """How many labelled pixels each stands for."""
+    is_sparse: bool = False
+    """Whether little of the window is labelled, as by strokes."""
+
+    def for_learning(self, random: np.random.Generator) -> "Sample":
+        """Strokes keep off borders, so the coarse patches alone would explain them, and give blobs.
+
+        Here some of their pixels take another's place, so that colour has to draw the borders.
+        """
+        if not self.is_sparse:
+            return self
+        rows = np.arange(len(self.labels))
+        is_misplaced = random.random(len(rows)) < _MISPLACED_SHARE
+        rows = np.where(is_misplaced, random.permutation(rows), rows)
+        return replace(self, places=self.places[rows])
 
 
 def sample_window(
@@ -42,7 +57,10 @@ def sample_window(
     chosen, weights = _drawn(labels, known, patch, random)
     colours = _colours_session().run(None, {"picture": pixels})[0]
     places = _places(*np.divmod(chosen, labels.shape[1]), labels.shape, encoded.tokens.shape)
-    return Sample(encoded, colours[:, chosen].T.copy(), places, labels.ravel()[chosen], weights)
+    is_sparse = len(known) < _SPARSE_SHARE * labels.size
+    return Sample(
+        encoded, colours[:, chosen].T.copy(), places, labels.ravel()[chosen], weights, is_sparse
+    )
 
 
 @cache
