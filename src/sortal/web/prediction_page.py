@@ -1,9 +1,9 @@
 """A model behind HTTP, with its page."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, islice
+from itertools import chain
 from typing import Any
 
 from fastapi import FastAPI, HTTPException, Query, Request
@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse, Response
 from prometheus_client import generate_latest
 
 from sortal.core.data.dataset import Example
+from sortal.core.data.sources import Signal
 from sortal.core.data.tasks import PIXEL_STEPS
 from sortal.core.errors import TOO_LARGE
 from sortal.core.lazy import resolve
@@ -20,7 +21,7 @@ from sortal.core.model.model import Model
 from sortal.core.model.predictions import Answer, Answered, Prediction
 from sortal.core.model.segments import joined_segments
 from sortal.core.report.page import data_address
-from sortal.core.report.timelines import Moment, Timeline, counts_steps
+from sortal.core.report.timelines import Moment, Timeline, counts_steps, outlined
 from sortal.core.workers import batches, usable_cores
 from sortal.web.guards import Limits
 from sortal.web.hosting import add_page, guarded_app
@@ -30,6 +31,7 @@ from sortal.web.uploads import REQUEST_BODY, read_upload
 DRIFT_WINDOW = 1000
 MAX_ANSWERS, MAX_EXPLANATIONS = 200_000, 100
 """For one file, which may hold many rows, beats or tiles."""
+MAX_VALUES, _MOST_HELD_VALUES = 500_000_000, 10_000_000
 
 _STATUSES: dict[int | str, dict[str, Any]] = {
     200: {"description": '{"predictions": [{"path", "label", "confidence", "familiar", "error"}]}'},
@@ -43,6 +45,22 @@ _STATUSES: dict[int | str, dict[str, Any]] = {
 
 Replies = list[tuple[Prediction, Answer]]
 """Each prediction, with the JSON that goes out for it."""
+
+
+def _bounded(examples: Iterable[Example], most: int) -> Iterator[Example]:
+    """The parts are counted before any work, unless they would fill memory, as sound can."""
+    held, values = list[Example](), 0
+    for number, one in enumerate(examples):
+        values += one.source.samples.size if isinstance(one.source, Signal) else 0
+        if number >= most:
+            raise HTTPException(413, f"The limit is {most:,} answers a file here.")
+        if values > MAX_VALUES:
+            raise HTTPException(413, f"The limit is {MAX_VALUES:,} samples a file here.")
+        held.append(one)
+        if values > _MOST_HELD_VALUES:
+            yield from held
+            held.clear()
+    yield from held
 
 
 def _timeline(model: Model, answered: list[Answered]) -> Answer:
@@ -64,13 +82,10 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
     monitor = Monitor(drift)
     workers = ThreadPoolExecutor(usable_cores())
 
-    def parts_of(upload: Example, most: int) -> tuple[Model, list[Example]]:
+    def parts_of(upload: Example, most: int) -> tuple[Model, Iterator[Example]]:
         """With the model as it reads this upload, which may be a long recording."""
         own = model.reading([upload]) if spec.kind == "signal" else model
-        examples = list(islice(own.card.input.examples([upload]), most + 1))
-        if len(examples) > most:
-            raise HTTPException(413, f"The limit is {most:,} answers a file here.")
-        return own, examples
+        return own, _bounded(own.card.input.examples([upload]), most)
 
     async def respond(
         request: Request, work: Callable[[Example], Replies], more: Answer | None = None
@@ -109,8 +124,9 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
 
         def work(upload: Example) -> Replies:
             own, parts = parts_of(upload, MAX_ANSWERS)
-            answered = list(own.answers(parts, map))  # It has a core already.
-            if timeline and parts and all(one.place.end is not None for one in parts):
+            found = own.answers(parts, map)  # It has a core already.
+            answered = [Answered(outlined(example), one) for example, one in found]
+            if timeline and answered[1:] and all(one.place.end is not None for one, _ in answered):
                 drawn.append(_timeline(own, answered))
             stream = joined_segments(iter(answered), own.card.input) if segments else answered
             return [(one, one.to_dict(top, probabilities)) for _, one in stream]
@@ -137,7 +153,7 @@ def create_app(model: Model, limits: Limits) -> FastAPI:
 
         def work(upload: Example) -> Replies:
             own, parts = parts_of(upload, MAX_EXPLANATIONS)
-            return [describe(own, one) for one in parts]
+            return [describe(own, one) for one in list(parts)]
 
         return await respond(request, work)
 

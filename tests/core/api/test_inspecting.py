@@ -84,13 +84,13 @@ def survey(photos, tmp_path):
         for path in sorted(root.rglob("*.png"))
     ]
     (root / "labels.csv").write_text("\n".join(["file,species,patient,town", *rows]))
-    return touch_all(root, "call.wav", ".DS_Store")
+    return touch_all(root, "call.m4a", ".DS_Store")
 
 
 def test_the_account_as_text_and_as_json(survey, cli):
     status, text, _ = cli("inspect", survey)
     assert status == 0
-    for words in ("60 pictures in 3 classes", "label 'species'", "group 'patient'", "'call.wav'"):
+    for words in ("60 pictures in 3 classes", "label 'species'", "group 'patient'", "'call.m4a'"):
         assert words in text
     found = json.loads(cli("inspect", survey, "--json")[1])
     assert (found["layout"], found["task"], found["problem"]) == ("table", "label", None)
@@ -101,7 +101,9 @@ def test_the_account_as_text_and_as_json(survey, cli):
 def test_train_prints_the_account_and_the_report_keeps_it(survey, cli, tmp_path):
     messages = cli("train", survey, "--out", tmp_path / "run", "--set", "size=56")[2]
     for text in (messages, (tmp_path / "run/report.html").read_text()):
-        assert all(words in text for words in ("63 files", "call.wav", "sound files", "town"))
+        assert all(
+            words in text for words in ("63 files", "call.m4a", "sound in this format", "town")
+        )
 
 
 def test_it_loads_no_network(photos):
@@ -112,7 +114,7 @@ def test_it_loads_no_network(photos):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("a/1.wav", "Sound files"), ("a/1.ogg", "Sound files"), ("1.edf", "EDF"), ("a.7z", "unpack")],
+    [("a/1.wav", "no WAV"), ("a/1.m4a", "save it as WAV"), ("1.edf", "EDF"), ("a.7z", "unpack")],
 )
 @pytest.mark.parametrize("is_whole", [True, False])
 def test_unsupported_files_are_named(tmp_path, name, cause, is_whole):

@@ -31,6 +31,8 @@ MOBILE = "mobilenetv3_small_100.lamb_in1k"
 QUICK = {
     "probe": {},
     "kernels": {"features": 840},
+    "spectrogram": {"size": 56},
+    "auto": {"features": 840, "size": 56},
     "best": {"budget": 0},
     "traces": {"epochs": 8, "width": 16},
     "finetune": {"backbone": MOBILE, "size": 64, "epochs": 1, "blocks": 2},

@@ -14,6 +14,7 @@ from sortal.core.data.options import DataOptions
 from sortal.core.data.options import data_options as data_options
 from sortal.core.data.overview import Overview
 from sortal.core.data.read import cut_up, read_dataset, refuse_idle_flags
+from sortal.core.data.recordings.clips import as_clips
 from sortal.core.data.recordings.cutting import holds_recordings
 from sortal.core.data.recordings.windowing import Windowing
 from sortal.core.data.tasks import for_task
@@ -50,7 +51,7 @@ def read_and_tell(
         dataset = as_known_to(dataset, model.card.classes)
     dataset = for_task(dataset, options, model.card.training.get("legend", ()) if model else ())
     is_its_kind = model is not None and model.card.input.kind == dataset.kind
-    if holds_recordings(dataset) and not (model or options.window):
+    if holds_recordings(dataset) and not (model or options.window or as_clips(dataset, options)):
         refuse_idle_flags(dataset, options)
         dataset = cut_by_best_window(dataset, options)
     else:

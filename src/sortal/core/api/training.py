@@ -19,7 +19,13 @@ from sortal.core.files import PathLike
 from sortal.core.lazy import resolve
 from sortal.core.methods.base import Workspace
 from sortal.core.methods.neural import NetworkMethod
-from sortal.core.methods.registry import DEFAULT_METHODS, METHODS, choose_method, entry_for
+from sortal.core.methods.registry import (
+    DEFAULT_METHODS,
+    METHODS,
+    choose_method,
+    default_method,
+    entry_for,
+)
 from sortal.core.model.model import Model
 from sortal.core.runs.classifier import Screening
 from sortal.core.runs.evaluating import evaluate_job
@@ -73,6 +79,7 @@ def train(
             raise SortalError(f"{idle[0]} is not for a class per pixel. Leave it out.")
         job = partial(resolve(PIXEL_STEPS["train"]), dataset, chosen, effort, own_settings)
     else:
+        method = default_method(dataset) if method is None else method
         named_method = choose_method(method, settings, dataset.kind)
         job = partial(train_job, dataset, chosen, named_method, screening)
     with open_run_folder(out, call.command) as folder, on_cluster(cluster):
@@ -87,7 +94,7 @@ def _with_effort(
     if effort not in ("fast", "best"):
         raise SortalError(f"--effort is {effort!r}; choose fast or best.")
     if effort == "best":
-        if method not in (None, "best", *DEFAULT_METHODS.values()):
+        if method not in (None, "best", "auto", *DEFAULT_METHODS.values()):
             raise SortalError("--effort best chooses the method itself. Leave out one of the two.")
         method = "best"
     if budget is not None and method != "best":

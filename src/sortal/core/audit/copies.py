@@ -18,7 +18,9 @@ from sortal.core.audit.copy_findings import (
 from sortal.core.audit.findings import Finding
 from sortal.core.audit.links import Bond
 from sortal.core.audit.matching import LINK, picture_links
+from sortal.core.audit.sound_copies import sound_links
 from sortal.core.data.dataset import Dataset
+from sortal.core.data.recordings.clips import is_sound
 from sortal.core.features.feature_set import FeatureSet
 from sortal.core.scoring.splits import join_groups
 
@@ -69,6 +71,8 @@ def find_copies(feature_set: FeatureSet) -> Copies:
     links = np.empty(0, LINK)
     if dataset.kind == "picture":
         links = _without_rigs(dataset, known, picture_links(feature_set, np.unique(identical)))
+    elif is_sound(dataset.cutting):
+        links = sound_links(feature_set, np.unique(identical))
     altered, retaken, moved = (
         links[links["bond"] == bond][["first", "second"]].tolist()
         for bond in (Bond.COPY, Bond.RETAKE, Bond.MOMENT)

@@ -40,7 +40,7 @@ def describe_copies(
             yield Finding("exact_copy", names[row], (names[identical[row]],), "identical content")
         else:
             related = (names[matches[row]],)
-            yield Finding("near_copy", names[row], related, "the same picture, altered")
+            yield Finding("near_copy", names[row], related, f"the same {dataset.kind}, altered")
 
     labels = dict.fromkeys(LABEL_SEPARATOR.join(examples[row].labels) for row in rows)
     labels.pop("", None)

@@ -19,6 +19,7 @@ PROPERTIES = {
     "camera": "Camera model",
     "software": "EXIF software",
 }
+_OF_SOUND = {"format": "File format", "rate": "Sampling rate", "channels": "The number of channels"}
 _LEAST_GAIN = 0.25
 """The share of the way from chance to perfect that raises the alarm."""
 _MOST_ROWS = 20_000
@@ -68,7 +69,8 @@ def _encodings(feature_set: FeatureSet) -> dict[str, list[np.ndarray]]:
     """For each property, one or more ways to sort examples into kinds by it."""
     if feature_set.dataset.kind == "signal":
         lengths = np.array(feature_set.fact("length"))
-        return {"Signal length": [lengths, _ranges(lengths)]}
+        stored = {title: [number_keys(feature_set.fact(n))] for n, title in _OF_SOUND.items()}
+        return {"Signal length": [lengths, _ranges(lengths)]} | stored
     width, height = np.array(feature_set.fact("width")), np.array(feature_set.fact("height"))
     sizes = [width * 2**20 + height, _ranges(width * height), _ranges(width / height)]
     tags = {title: [number_keys(feature_set.fact(name))] for name, title in PROPERTIES.items()}

@@ -24,7 +24,7 @@ from sortal.core.errors import SortalError, count, listed, some
 from sortal.core.files import display_name
 
 _NOT_READ = {
-    "sound files are not supported": ".wav .ogg .flac .mp3 .m4a .aac .opus .aif .aiff .au",
+    "sound in this format is not supported; save it as WAV or FLAC": ".m4a .aac .wma .amr",
     "BDF and GDF recordings are not supported; export them as EDF": ".bdf .gdf",
     "files of this kind are not supported; save their arrays in an .npz file, or labels as CSV": (
         ".npy .mat .h5 .hdf5 .pkl .pickle .pt .tfrecord .tfrec .arrow"
@@ -117,7 +117,8 @@ def _advice(tree: Tree, dataset: Dataset, used: dict[str, str]) -> str:
             "Export them as COCO, YOLO or Pascal VOC."
         )
     learnt = [one.name for one in dataset.examples if one.part != "test"]  # It may be unlabelled.
-    if dataset.kind == "picture" and (found := suggest_pattern(learnt)):
+    are_files = dataset.kind == "picture" or dataset.holds_records
+    if are_files and (found := suggest_pattern(learnt)):
         pattern, classes = found
         data = shlex.quote(display_name(tree.path))
         told.append(

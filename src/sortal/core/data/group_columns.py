@@ -12,7 +12,9 @@ def _forms(*words: str) -> tuple[str, ...]:
 
 
 SUBJECT_NAMES = _forms("group", "patient", "subject", "participant", "lesion")
-ORIGIN_NAMES = _forms("record", "recording", "source", "session", "video")
+ORIGIN_NAMES = _forms(
+    "record", "recording", "source", "session", "video", "speaker", "srcfile", "fsid"
+)
 """These words have other uses too, so such a column is a group only if its cells bear that out."""
 GROUP_NAMES = (*SUBJECT_NAMES, *ORIGIN_NAMES)
 

@@ -19,11 +19,19 @@ from sortal.core.data.locating import Folder, Locator
 from sortal.core.data.masks import MASK_NAMES
 from sortal.core.data.options import DataOptions
 from sortal.core.data.pictures import PICTURE_SUFFIXES, UNSUPPORTED_SUFFIXES
+from sortal.core.data.recordings.opening import RECORDING_READERS
 from sortal.core.data.sources import Unavailable
 from sortal.core.data.tables import Row, Table, make_table, rows_of
 from sortal.core.errors import SortalError, some
 
-_LISTED_SUFFIXES = {*PICTURE_SUFFIXES, *UNSUPPORTED_SUFFIXES, ".hea", ".csv", ".tsv"}
+_LISTED_SUFFIXES = {
+    *PICTURE_SUFFIXES,
+    *UNSUPPORTED_SUFFIXES,
+    *RECORDING_READERS,
+    ".hea",
+    ".csv",
+    ".tsv",
+}
 _NAMES_AN_EXAMPLE = re.compile(r"id$|name|file|path|ima?ge?|photo|picture|record")
 _TRIED_CELLS = 200
 _MISSING = Unavailable("no such file")

@@ -21,6 +21,7 @@ from sortal.core.data.options import DataOptions
 from sortal.core.data.own_labels import with_own_labels
 from sortal.core.data.path_table import read_path_table
 from sortal.core.data.patterns import apply_pattern, compiled
+from sortal.core.data.recordings.clips import Clips, as_clips
 from sortal.core.data.recordings.cutting import cut_recordings, holds_recordings
 from sortal.core.data.recordings.holding import as_recordings
 from sortal.core.data.recordings.opening import RECORDING_READERS
@@ -147,7 +148,8 @@ def cut_up(
     """Records and large pictures become their parts: as the options say, or a model's `cutting`."""
     refuse_idle_flags(dataset, options)
     if holds_recordings(dataset):
-        return cut_recordings(dataset, options, cutting)
+        windowing = cutting.windowing if isinstance(cutting, Clips) else cutting
+        return as_clips(dataset, options, cutting) or cut_recordings(dataset, options, windowing)
     if dataset.holds_records:
         cut: Dataset = resolve(RECORD_READERS[_usual_suffix(dataset)])(
             dataset, options, cutting, only_to_count=only_to_count

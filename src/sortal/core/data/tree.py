@@ -113,7 +113,7 @@ class Tree:
         if self.given:
             return []
         recordings = self.with_suffix(*RECORDING_READERS)
-        if self._kind != "picture" and recordings and len(recordings) >= len(self.pictures):
+        if self._kind != "picture" and len(recordings) > len(self.pictures):
             return recordings
         texts = [e for e in self.with_suffix(*SIGNAL_SUFFIXES) if e.name != LABELS_FILE]
         tables = sum(entry.suffix in TABLE_SUFFIXES for entry in texts)

@@ -30,9 +30,12 @@ def output_table(
     dtype: type,
     title: str,
     deadline: float = math.inf,
+    *,
+    keep: bool = False,
 ) -> np.ndarray:
     """(examples, *shape). Only an example that the cache lacks is read again.
 
+    A signal's output is cached only with `keep`, as most cost less to work out anew.
     Raises OutOfTime as soon as its pace shows that it would end after `deadline`.
     """
     table = allocate((len(feature_set.infos), *shape), dtype)
@@ -60,7 +63,7 @@ def output_table(
             kept.put(key, table[row].tobytes())
         return time.monotonic() - started
 
-    worth_keeping = spec.kind == "picture"
+    worth_keeping = keep or spec.kind == "picture"
     with Cache("pixels" if dtype == np.uint8 else "features") as kept:
         spent = 0.0
         filled = progress(parallel_map(fill, range(len(table))), title, len(table))

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from sortal.core.data.dataset import Dataset, Example
+from sortal.core.data.recordings.clips import Clips, is_sound
 from sortal.core.data.sources import digest
 from sortal.core.errors import UnreadableError
 from sortal.core.features.feature_set import ExampleInfo, FeatureSet, require_readable
 from sortal.core.features.kernel_transform import has_peaks, kernel_graph
+from sortal.core.features.sound_features import sound_info
 from sortal.core.model.runtime import open_session, run_feeds
 from sortal.core.model.signal_specs import SignalSpec, spec_for_signals
 from sortal.core.workers import batches, parallel_map, progress
 
 _EMBEDDING_WIDTH = 256
-_SCALING_SIGNALS = 2000
+_SCALING_SIGNALS, SCALING_CLIPS = 2000, 60
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,15 @@ class SignalFeatures:
 
 def signal_info(spec: SignalSpec, example: Example) -> ExampleInfo:
     samples = spec.signal(example).samples
+    if is_sound(spec.cutting):
+        return sound_info(spec, example, samples)
     return ExampleInfo(digest(samples), {"length": samples.shape[1]}, spec.read_to_show(example)[1])
+
+
+def scaling_rows(dataset: Dataset, seed: int = 0) -> np.ndarray:
+    """In random order. Scales and thresholds use no label, and nothing of a given test part."""
+    pool = np.flatnonzero((dataset.parts != dataset.scored_part) | (not dataset.scored_part))
+    return np.random.default_rng(seed).permutation(pool)
 
 
 def extract_signal_features(dataset: Dataset, features: int, seed: int = 0) -> SignalFeatures:
@@ -42,12 +52,8 @@ def extract_signal_features(dataset: Dataset, features: int, seed: int = 0) -> S
     readable = dataset.take(infos)
     require_readable(FeatureSet(readable, list(infos.values()), np.empty(0), slice(0), unreadable))
 
-    # The scales and thresholds use no label, and nothing of a given test part.
-    pool = np.flatnonzero((readable.parts != readable.scored_part) | (not readable.scored_part))
-    sample = [
-        spec.signal(readable.examples[row])
-        for row in np.random.default_rng(seed).permutation(pool)[:_SCALING_SIGNALS]
-    ]
+    most = SCALING_CLIPS if isinstance(spec.cutting, Clips) else _SCALING_SIGNALS
+    sample = [spec.signal(readable.examples[row]) for row in scaling_rows(readable, seed)[:most]]
     signals = [one.samples for one in sample[:200]]
     graph, blocks = kernel_graph(
         signals, features, seed, lambda graph, random: spec.add_features(graph, sample, random)

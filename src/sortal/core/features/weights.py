@@ -27,6 +27,10 @@ _TIMM_REVISIONS = {
 }
 
 
+class MissingWeights(SortalError):
+    """They are not on this machine, and cannot be fetched."""
+
+
 def timm_weights(repository: str, licence: str) -> "Weights":
     """Any other backbone stays at the revision that this machine first downloaded."""
     return Weights(repository, _TIMM_REVISIONS.get(repository, "main"), licence)
@@ -62,7 +66,7 @@ class Weights:
         for path in places:
             if path.is_file():
                 return path
-        raise SortalError(
+        raise MissingWeights(
             f"There are no weights of {self.repository} in {folder}. {self._remedy()}"
         )
 
@@ -76,7 +80,7 @@ class Weights:
         try:
             return Path(hf_hub_download(self.repository, WEIGHTS_FILE, revision=self.revision))
         except Exception as error:  # The hub client passes on its HTTP library's errors.
-            raise SortalError(
+            raise MissingWeights(
                 f"Cannot download the weights of {self.repository} ({type(error).__name__}). "
                 f"Connect to the internet once, or: {self._remedy()}"
             ) from error

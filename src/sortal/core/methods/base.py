@@ -18,6 +18,8 @@ from sortal.core.model.graph import Graph
 from sortal.core.model.specs import InputSpec
 from sortal.core.scoring.splits import Subset
 
+NO_LICENCE = "none needed (no pretrained weights)"
+
 
 @dataclass(frozen=True)
 class Workspace:
@@ -44,6 +46,9 @@ class Fit(ABC):
     history: Sequence[dict[str, float]] = ()
     """Losses and accuracies by epoch, for a fit that has epochs."""
     notes: tuple[str, ...] = ()
+    backbone: str | None = None
+    licence: str | None = None
+    """Both are the learner's, unless fitting brought in more."""
 
     @abstractmethod
     def scores(self, rows: np.ndarray) -> np.ndarray:

@@ -11,20 +11,23 @@ from typing import ClassVar
 import numpy as np
 
 from sortal.core.data.dataset import Dataset, Kind
+from sortal.core.data.recordings.clips import is_sound
 from sortal.core.errors import OutOfTime
 from sortal.core.features.dinov2 import BASE, PATCH, SMALL, dinov2
 from sortal.core.features.output_tables import output_table
 from sortal.core.features.signal_features import extract_signal_features
 from sortal.core.features.views import View, mean_graph, mean_table
+from sortal.core.methods.auto import AUTO
 from sortal.core.methods.base import Fit, Learner, Method, Workspace
 from sortal.core.methods.blend import Blend, blend
 from sortal.core.methods.finetune import FINETUNE
 from sortal.core.methods.head import fit_head
-from sortal.core.methods.kernels import Kernels, KernelsLearner
+from sortal.core.methods.kernels import KERNELS, KernelsLearner
 from sortal.core.methods.linear import LinearFit
 from sortal.core.methods.network_inputs import extracted_inputs
 from sortal.core.methods.probe import Probe, ProbeLearner, default_size
 from sortal.core.methods.spaces import Space
+from sortal.core.methods.spectrogram import SpectrogramMethod, suits_spectrogram
 from sortal.core.model.specs import PictureSpec
 from sortal.core.scoring.splits import Subset
 from sortal.core.settings import setting
@@ -36,6 +39,8 @@ _LEAST_ERRORS, _LEAST_ERROR_RATE = 10, 0.03
 """With fewer held-out errors, a gain from fine-tuning could not be told from chance."""
 _KERNELS_COST = 30
 """Twice the kernels, with all their heads, over the default's transform."""
+_SECONDS_A_SOUND = 0.25
+"""For DINOv2-B, on a slow laptop. The default's time says nothing, as it may have been cached."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +62,7 @@ class Best(Method):
 
 
 class Blender(Learner):
-    def __init__(self, fast: ProbeLearner | KernelsLearner) -> None:
+    def __init__(self, fast: Learner) -> None:
         self.feature_set, self.spec, self.licence = fast.feature_set, fast.spec, fast.licence
         self.backbone, self._fast = f"{fast.backbone}, blended", fast
         self.rivals: dict[str, Callable[[Subset], Fit]] = {}
@@ -65,16 +70,25 @@ class Blender(Learner):
 
     def fit(self, subset: Subset) -> Blend:
         rivals = {name: fit(subset) for name, fit in self.rivals.items()}
-        best = blend(Blend([(self._fast.fit(subset), 1.0)], {}), rivals, subset)
-        best.notes = self.notes
+        fast = self._fast.fit(subset)
+        best = blend(Blend([(fast, 1.0)], {}), rivals, subset)
+        best.notes, best.backbone, best.licence = (
+            fast.notes + self.notes,
+            fast.backbone,
+            fast.licence,
+        )
         return best
 
 
 def _for_signals(dataset: Dataset, workspace: Workspace, budget: float) -> Blender:
     started = time.monotonic()
-    blender = Blender(Kernels().prepare(dataset, workspace))
-    if _KERNELS_COST * (time.monotonic() - started) > budget:
+    blender = Blender((AUTO if suits_spectrogram(dataset) else KERNELS).prepare(dataset, workspace))
+    cost = _KERNELS_COST * (time.monotonic() - started)
+    if (_SECONDS_A_SOUND * len(dataset) if is_sound(dataset.cutting) else cost) > budget:
         blender.notes = ("The budget allowed no more than --effort fast.",)
+    elif is_sound(dataset.cutting):
+        larger = SpectrogramMethod(variant=BASE).for_sound(blender.feature_set.dataset, workspace)
+        blender.rivals[larger.backbone] = larger.fit
     else:
         extracted = extract_signal_features(
             dataset, 2 * blender.feature_set.features.shape[1], seed=1

@@ -20,9 +20,12 @@ class Blend(Fit):
         self.held_out_scores = np.sum([w * _scores_at(fit, self.held_out) for fit, w in parts], 0)
 
     def held_out_errors(self, subset: Subset) -> int:
+        return int(self.held_out_wrong(subset).sum())
+
+    def held_out_wrong(self, subset: Subset) -> np.ndarray:
         chances = _calibrated(self, self.held_out, subset).probabilities(self.held_out_scores)
         chosen = subset.target_type.decide(chances)[0]
-        return int((chosen != subset.targets[self.held_out]).any(axis=1).sum())
+        return np.asarray((chosen != subset.targets[self.held_out]).any(axis=1))
 
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return np.asarray(np.sum([w * fit.scores(rows) for fit, w in self.parts if w], axis=0))

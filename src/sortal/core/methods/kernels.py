@@ -5,9 +5,10 @@ from typing import ClassVar
 
 from sortal.core.data.dataset import Dataset, Kind
 from sortal.core.features.signal_features import SignalFeatures, extract_signal_features
-from sortal.core.methods.base import Learner, Method, Workspace
+from sortal.core.methods.base import NO_LICENCE, Learner, Method, Workspace
 from sortal.core.methods.head import LinearHead, fit_head
 from sortal.core.methods.linear import LinearFit
+from sortal.core.model.signal_specs import SignalSpec
 from sortal.core.scoring.calibration import calibrate
 from sortal.core.scoring.splits import Subset
 from sortal.core.settings import setting
@@ -34,7 +35,8 @@ class Kernels(Method):
 
 
 class KernelsLearner(Learner):
-    licence = "none needed (no pretrained weights)"
+    spec: SignalSpec
+    licence = NO_LICENCE
 
     def __init__(self, extracted: SignalFeatures, penalty: float | None) -> None:
         self.feature_set, self.spec = extracted.feature_set, extracted.spec

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from sortal.core.data.dataset import Kind
+from sortal.core.data.dataset import Dataset, Kind
 from sortal.core.errors import SortalError
 from sortal.core.lazy import is_present, resolve
 from sortal.core.methods import papers, small_cnns
 from sortal.core.methods.base import Method
+from sortal.core.methods.spectrogram import suits_spectrogram
 from sortal.core.settings import with_settings
 
 
@@ -30,6 +31,16 @@ _ENTRIES = {
         "core.methods.kernels:KERNELS",
         papers.MINIROCKET,
         "fixed convolution kernels and a linear head",
+    ),
+    "spectrogram": MethodEntry(
+        "core.methods.spectrogram:SPECTROGRAM",
+        papers.DINOV2,
+        "a spectrogram's statistics and frozen pretrained features, and a linear head",
+    ),
+    "auto": MethodEntry(
+        "core.methods.auto:AUTO",
+        papers.DINOV2,
+        "for sound and long signals: spectrogram, kernels or both, by cross-validation",
     ),
     "best": MethodEntry(
         "core.methods.best:BEST",
@@ -87,6 +98,10 @@ _ENTRIES = {
 }
 METHODS = {name: entry for name, entry in _ENTRIES.items() if is_present(entry.place)}
 DEFAULT_METHODS: dict[Kind, str] = {"picture": "probe", "signal": "kernels"}
+
+
+def default_method(dataset: Dataset) -> str:
+    return "auto" if suits_spectrogram(dataset) else DEFAULT_METHODS[dataset.kind]
 
 
 def entry_for(name: str) -> MethodEntry:

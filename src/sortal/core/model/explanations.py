@@ -24,13 +24,13 @@ class Explanation:
     heat: np.ndarray | None = field(default=None, repr=False)
     """From 0 to 1: (rows, columns) over the whole frame, or (steps,) along the signal."""
     shown: np.ndarray | None = field(default=None, repr=False)
-    """The picture's pixels, perhaps reduced, or the signal's samples."""
+    """The picture's pixels, perhaps reduced; a sound's spectrogram; or the signal's samples."""
 
     def overlay(self, longest: int = 640) -> Image.Image:
         """The input with the heat drawn over it."""
         if self.heat is None or self.shown is None:
             raise ValueError(f"{self.prediction.path} has no heat map: {self.prediction.error}")
-        if self.heat.ndim == 1:
+        if self.shown.ndim == 2:
             return _draw_signal(self.shown, self.heat, longest)
         height, width = self.shown.shape[:2]
         size = [max(1, round(side * longest / max(height, width))) for side in (width, height)]

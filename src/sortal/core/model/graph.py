@@ -81,8 +81,12 @@ class Graph:
         other = onnx.load_from_string(serialized)
         prefix = f"part_{len(self.model.graph.node)}/"
         shared = [one for one in other.graph.input if one.name not in inputs]
-        known = {one.name for one in self.model.graph.input}
-        self.model.graph.input.extend(one for one in shared if one.name not in known)
+        known = {one.name: one for one in self.model.graph.input}
+        for one in shared:
+            if one.name not in known:
+                self.model.graph.input.append(one)
+            elif one.type.tensor_type.shape.dim[0].dim_value:  # It takes no batches.
+                known[one.name].CopyFrom(one)
         for one in other.graph.input:
             self("Identity", inputs.get(one.name, one.name), name=prefix + one.name)
         compose.add_prefix_graph(other.graph, prefix, inplace=True)

@@ -99,10 +99,9 @@ def run_feeds(
     for place, feeds in enumerate(inputs):
         by_shape[tuple(value.shape for value in feeds.values())].append(place)
     outputs: list[Outputs] = [{}] * len(inputs)
+    takes_one = any(one.name == "picture" or one.shape[0] == 1 for one in session.get_inputs())
     for shapes, places in by_shape.items():
-        together = (
-            1 if "picture" in inputs[0] else max(1, _MOST_BATCH_VALUES // math.prod(shapes[0]))
-        )
+        together = 1 if takes_one else max(1, _MOST_BATCH_VALUES // math.prod(shapes[0]))
         for batch in batches(places, together):
             feeds = inputs[batch[0]]
             if len(batch) > 1:

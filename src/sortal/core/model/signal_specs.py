@@ -12,6 +12,7 @@ from sortal.core.data.inputs import as_sequence, expand_inputs
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.options import DataOptions
 from sortal.core.data.read import RECORD_READERS
+from sortal.core.data.recordings.clips import is_sound
 from sortal.core.data.signal_files import read_signal_file, require_step
 from sortal.core.data.signal_rows import Expected
 from sortal.core.data.signal_tables import PEEK_ROWS, SIGNAL_SUFFIXES, read_signal_rows
@@ -22,6 +23,7 @@ from sortal.core.data.tables import Row
 from sortal.core.data.texts import peek_rows
 from sortal.core.errors import SortalError, UnreadableError
 from sortal.core.lazy import resolve
+from sortal.core.model.sound_pictures import shown_sound
 from sortal.core.model.specs import READERS
 
 if TYPE_CHECKING:
@@ -121,6 +123,8 @@ class SignalSpec:
 
     def read_to_show(self, example: Example) -> tuple[dict[str, np.ndarray], np.ndarray]:
         feeds = self.read(example)
+        if is_sound(self.cutting) and self.cutting.rate:
+            return feeds, shown_sound(feeds["signal"][0, 0], self.cutting.rate)
         return feeds, feeds["signal"][0]
 
     def add_features(

@@ -21,6 +21,7 @@ READERS = {
     "picture": "core.model.specs:PictureSpec",
     "signal": "core.model.signal_specs:SignalSpec",
     "windows": "core.model.window_specs:WindowSpec",
+    "sound": "core.model.sound_specs:SoundSpec",
     "record": "domains.ecg.record_specs:RecordSpec",
     "beats": "domains.ecg.record_specs:BeatsSpec",
     "pixels": "domains.maps.target:PixelSpec",

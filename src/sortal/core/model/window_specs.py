@@ -19,6 +19,7 @@ from sortal.core.data.sources import Unavailable
 from sortal.core.data.texts import size_of
 from sortal.core.errors import SortalError, UnreadableError, count, some
 from sortal.core.model.signal_specs import SignalSpec
+from sortal.core.model.sound_specs import SoundSpec
 
 _LEAST_WINDOWS = 4
 """A signal without times that is less than this many times as long may be at another rate."""
@@ -113,7 +114,7 @@ def for_recordings(spec: SignalSpec, inputs: Any, rate: float | None) -> SignalS
     """The spec for one call: with a timeline, if a first few of the inputs are recordings."""
     if rate is not None and not 0 < rate <= 1e6:
         raise SortalError(f"--rate is {rate}; it must be above 0, up to 1,000,000 Hz.")
-    if isinstance(spec, WindowSpec):
+    if isinstance(spec, WindowSpec | SoundSpec):
         return replace(spec, own_rate=rate) if rate else spec
     if spec.cutting or not (windowing := windowing_for(spec, rate)) or isinstance(inputs, Iterator):
         return spec

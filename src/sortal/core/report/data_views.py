@@ -8,6 +8,7 @@ import numpy as np
 from sortal.core.features.feature_set import FeatureSet
 from sortal.core.features.neighbours import nearest_others
 from sortal.core.features.previews import preview_pixels
+from sortal.core.model.sound_pictures import RANGE_DB, mel_centres
 from sortal.core.report.charts import Axis, Chart, Series, colour
 from sortal.core.scoring.splits import sample_rows
 
@@ -110,6 +111,23 @@ def _lay_out(embeddings: np.ndarray, steps: int = 120) -> np.ndarray:
         pull, push = toward / (1 + abs(toward) ** 2), away / ((0.1 + gaps) * (1 + gaps))
         places = places + rate * (pull.sum(axis=1) / 2 + push.sum(axis=1))
     return np.asarray(places)
+
+
+def spectrum_chart(feature_set: FeatureSet, classes: list[ClassRow]) -> Chart:
+    """Each class's typical spectrum, from the sounds' previews."""
+    rate = getattr(feature_set.dataset.cutting, "rate", 1)
+    pitches = rate / 1000 * mel_centres(rate, len(feature_set.infos[0].preview))[1:-1]
+    series = []
+    for index, one in enumerate(classes[:_MOST_SHAPES]):
+        rows = [one.rows[place] for place in sample_rows(len(one.rows), 300)]
+        peaks = np.median([feature_set.infos[row].preview.max(axis=1) for row in rows], axis=0)
+        series.append(Series(pitches, RANGE_DB * (peaks[::-1] / 255 - 1), one.name, colour(index)))
+    axes = Axis("Pitch in kHz", (0, pitches[-1])), Axis("Decibels", (-RANGE_DB, 0))
+    caption = (
+        "How loud each pitch usually gets, against a sound's loudest point. Sounds are shown as "
+        "spectrograms: time runs to the right, pitch upwards, and louder is brighter."
+    )
+    return Chart("Typical spectra", *axes, series, caption)
 
 
 def signal_charts(feature_set: FeatureSet, classes: list[ClassRow]) -> list[Chart]:

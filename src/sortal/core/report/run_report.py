@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sortal.core.audit.findings import ADVICE
+from sortal.core.data.recordings.clips import is_sound
 from sortal.core.report import data_views, exports, score_views
 from sortal.core.report.page import render
 from sortal.core.report.summary import audit_lines, caveat_lines, score_lines
@@ -23,6 +24,8 @@ class RunReport:
         self._classes = data_views.class_rows(feature_set)
         if feature_set.dataset.kind == "picture":
             own_charts = data_views.picture_charts(feature_set)
+        elif is_sound(feature_set.dataset.cutting):
+            own_charts = [data_views.spectrum_chart(feature_set, self._classes)]
         else:
             own_charts = data_views.signal_charts(feature_set, self._classes) if pictures else []
         self._charts = {

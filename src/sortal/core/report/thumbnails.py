@@ -3,8 +3,10 @@
 import numpy as np
 from markupsafe import Markup
 
+from sortal.core.data.recordings.clips import is_sound
 from sortal.core.features.feature_set import FeatureSet
 from sortal.core.model.explanations import Explanation, encode
+from sortal.core.model.sound_pictures import coloured_sound
 from sortal.core.report.charts import waveform
 from sortal.core.report.page import data_address
 
@@ -15,7 +17,7 @@ class Thumbnails:
     def __init__(self, feature_set: FeatureSet, *, shown: bool) -> None:
         self.shown = shown
         self._infos = feature_set.infos
-
+        self._is_sound = is_sound(feature_set.dataset.cutting)
         self._rows = {name: row for row, name in enumerate(feature_set.dataset.names)}
 
     def __call__(self, which: int | str) -> Markup:
@@ -23,6 +25,8 @@ class Thumbnails:
         if row is None or not self.shown:
             return Markup("")
         info = self._infos[row]
+        if self._is_sound:
+            return _framed(encode(coloured_sound(info.preview)), 3, 2)
         if isinstance(info.preview, np.ndarray):
             return Markup('<span class="thumb">{}</span>').format(waveform(info.preview[:3]))
         # The preview is squeezed to a square; the page gives it back its shape.

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -140,6 +140,16 @@ def _envelope(lows: np.ndarray, highs: np.ndarray, top: int) -> str:
             path.append(f"{pen}{_LEFT + column} {bottom:.0f}V{peak:.0f}")
             pen = "L"
     return "".join(path)
+
+
+def outlined(window: Example) -> Example:
+    """With only the extremes that a drawing needs, as an hour of sound would fill memory."""
+    if not isinstance(signal := window.source, Signal) or signal.samples.shape[1] <= 2 * _COLUMNS:
+        return window
+    starts = np.arange(_COLUMNS) * signal.samples.shape[1] // _COLUMNS
+    ends = [end.reduceat(signal.samples, starts, 1) for end in (np.minimum, np.maximum)]
+    samples = np.stack(ends, axis=2).reshape(len(signal.samples), -1)
+    return replace(window, source=replace(signal, samples=samples))
 
 
 def counts_steps(cutting: object) -> bool:

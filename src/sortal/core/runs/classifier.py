@@ -122,8 +122,8 @@ def model_file(
         familiar_from=classifier.familiarity.threshold,
         false_alarm_rate=FALSE_ALARM_RATE,
         accept_from=classifier.accept_from,
-        backbone=learner.backbone,
-        licence=learner.licence,
+        backbone=classifier.fit.backbone or learner.backbone,
+        licence=classifier.fit.licence or learner.licence,
         training={
             "examples": len(subset.rows),
             "class_shares": dict(zip(classes, shares, strict=True)),

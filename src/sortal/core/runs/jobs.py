@@ -20,7 +20,7 @@ from sortal.core.data.sources import Unavailable
 from sortal.core.errors import SortalError, count
 from sortal.core.features.feature_set import FeatureSet
 from sortal.core.methods.base import Fit, Learner, Method, Workspace
-from sortal.core.methods.registry import choose_method
+from sortal.core.methods.registry import choose_method, default_method
 from sortal.core.runs.classifier import Screening, model_file
 from sortal.core.runs.learnt import Learnt, narrowed
 from sortal.core.runs.notes import class_notes, unseen_answers
@@ -119,7 +119,9 @@ def _embeddings(fit: Fit, feature_set: FeatureSet) -> np.ndarray | None:
 
 def audit_job(dataset: Dataset, options: DataOptions, workspace: Workspace) -> RunRecord:
     _check_columns(dataset, options)
-    learner = choose_method(None, {}, dataset.kind)[1].prepare(dataset, workspace)
+    learner = choose_method(default_method(dataset), {}, dataset.kind)[1].prepare(
+        dataset, workspace
+    )
     with blas_threads():
         audit = run_checks(learner.feature_set, options.groups)
         suspects = _cross_validated_suspects(learner, audit, options.seed)

@@ -14,7 +14,7 @@ from sortal.core.data.dataset import Dataset, Kind
 from sortal.core.data.options import DataOptions
 from sortal.core.errors import SortalError, count
 from sortal.core.files import PathLike, display_name
-from sortal.core.methods.registry import choose_method
+from sortal.core.methods.registry import choose_method, default_method
 from sortal.core.methods.spaces import read_space
 from sortal.core.runs.folder import RunFolder, open_run_folder
 from sortal.core.runs.jobs import train_learner
@@ -168,7 +168,9 @@ def tune(
     call = Call("tune", locals())
     chosen = data_options(options)
     dataset = read_and_tell(data, chosen, labels, groups)
-    name, defaults = choose_method(method, settings or {}, dataset.kind)
+    name, defaults = choose_method(
+        default_method(dataset) if method is None else method, settings or {}, dataset.kind
+    )
     usual = {key: values for key, values in defaults.space().items() if key not in (settings or {})}
     searching = Search(
         read_space(space) if space else usual, search, trials, budget, metric, chosen.folds

@@ -135,7 +135,7 @@ call("model").then((about) => {
   model = about;
   const more = about.classes.length > 12 ? ` and ${about.classes.length - 12} more` : "";
   byId("about").textContent = `Tells apart: ${about.classes.slice(0, 12).join(", ")}${more}`;
-  byId("noun").textContent = about.kind === "picture" ? "pictures" : "signals or recordings";
+  byId("noun").textContent = about.kind === "picture" ? "pictures" : "signals, sounds or recordings";
   byId("camera").hidden = about.kind !== "picture";
   return showDrift();
 }).catch(complain);

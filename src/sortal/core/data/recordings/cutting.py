@@ -12,6 +12,7 @@ from sortal.core.data.recordings.blocks import are_spread, borders, time_blocks
 from sortal.core.data.recordings.holding import Held, hold
 from sortal.core.data.recordings.lengths import window_lengths
 from sortal.core.data.recordings.log_columns import USER_NAMES
+from sortal.core.data.recordings.opening import RECORDING_READERS
 from sortal.core.data.recordings.recording import HeldRecording, Recording
 from sortal.core.data.recordings.windowing import Windowing
 from sortal.core.data.signals import LEAST_STEPS, MAX_SIGNAL_VALUES
@@ -23,9 +24,9 @@ BLOCK_COLUMN = "block of time"
 
 def holds_recordings(dataset: Dataset) -> bool:
     """WFDB records are their domain's to cut."""
-    sources = (one.source for one in dataset.examples)
     is_ours = dataset.account.layout == "recordings" or any(
-        isinstance(s, Recording) for s in sources
+        isinstance(one.source, Recording) or one.name.lower().endswith((*RECORDING_READERS,))
+        for one in dataset.examples
     )
     return dataset.holds_records and is_ours
 

@@ -9,7 +9,9 @@ from sortal.core.data.sources import Recorded, Signal, Source, Unavailable, ZipM
 from sortal.core.errors import SortalError, UnreadableError
 from sortal.core.lazy import resolve
 
+SOUND_SUFFIXES = (".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".aif", ".aiff", ".au")
 RECORDING_READERS = {
+    **dict.fromkeys(SOUND_SUFFIXES, "core.data.recordings.sound:SoundRecording"),
     ".edf": "core.data.recordings.edf:EdfRecording",
 }
 """By suffix, for files that are always recordings. Each takes the source, its name and Hints."""

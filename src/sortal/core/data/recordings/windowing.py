@@ -8,7 +8,6 @@ from functools import lru_cache
 from math import gcd
 
 import numpy as np
-import scipy  # Its parts load on first use.
 
 from sortal.core.data.dataset import Example, Place
 from sortal.core.data.recordings.recording import Recording, Stretch, are_named
@@ -158,9 +157,11 @@ def resampled(samples: np.ndarray, steps: int) -> np.ndarray:
     """The same span in `steps` steps, without the frequencies that those cannot hold."""
     if (size := samples.shape[1]) == steps:
         return samples
+    from scipy.signal import resample_poly
+
     up, down = steps // gcd(steps, size), size // gcd(steps, size)
     level = samples.mean(axis=1, keepdims=True)  # Or the filter's ripple would ride on it.
-    changed = scipy.signal.resample_poly(
+    changed = resample_poly(
         samples - level, up, down, axis=1, window=_low_pass(max(up, down)), padtype="edge"
     )
     return np.asarray(changed + level, np.float32)
@@ -169,7 +170,9 @@ def resampled(samples: np.ndarray, steps: int) -> np.ndarray:
 @lru_cache(4)
 def _low_pass(factor: int) -> np.ndarray:
     """SciPy's own default, which it would design anew for each window."""
-    return np.asarray(scipy.signal.firwin(20 * factor + 1, 1 / factor, window=("kaiser", 5.0)))
+    from scipy.signal import firwin
+
+    return np.asarray(firwin(20 * factor + 1, 1 / factor, window=("kaiser", 5.0)))
 
 
 def clock(time: float, rate: float | None) -> str:
