@@ -14,6 +14,7 @@ import sortal
 from sortal.core.data.options import DataOptions
 from sortal.core.data.read import read_dataset
 from sortal.domains.labelling import strokes
+from sortal.domains.labelling.opening import open_labelling
 from sortal.domains.labelling.paint_page import create_app
 from sortal.domains.labelling.painting import open_painting
 from sortal.web.guards import Limits
@@ -82,6 +83,7 @@ def test_two_strokes_map_every_picture_and_the_map_is_never_saved(field):
     assert tab.map(SECOND) is None
 
 
+@pytest.mark.slow
 def test_the_map_settles_and_forgets_an_undone_stroke(field):
     def settled():
         while tab.post("/map", picture=FIRST)["is_rough"]:
@@ -113,6 +115,17 @@ def test_train_learns_from_the_strokes_alone(field, tmp_path):
     assert sorted(found.classes) == ["bare, dry soil", "weed"]
     is_weed = np.asarray(found) == found.classes.index("weed")
     assert np.mean(is_weed == (np.arange(60) >= 30)) > 0.85
+
+
+def test_strokes_and_whole_pictures_labels_live_side_by_side(field):
+    tab = Tab(field)
+    tab.paint("a", 0, 10)
+    tab.paint("b", 1, 50)
+    for table in ("labels.csv", "sortal-labels.csv"):
+        (field / table).write_text("path,label\n0.png,wet\n1.png,dry\n2.png,dry\n")
+        assert "strokes" in read_dataset(field, DataOptions()).layout
+        assert read_dataset(field, DataOptions(task="label")).classes == ["dry", "wet"]
+        assert open_labelling(field, field / "sortal-labels.csv")[1].labels()[FIRST] == "wet"
 
 
 def test_erasing_undo_and_redo_outlive_the_server_and_may_be_repeated(field):

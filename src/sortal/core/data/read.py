@@ -84,7 +84,7 @@ def _read_tree(tree: Tree, options: DataOptions, *, own_labels: bool) -> Dataset
         reading = with_stated_names(reading, tree)
     if reading and options.pattern is not None:
         reading = replace(reading, dataset=apply_pattern(reading.dataset, options.pattern))
-    if own:
+    if own and not (reading and own.name in reading.left_out):
         reading = with_own_labels(reading, own, tree, options)
     if reading is None:
         raise nothing_to_read(tree)

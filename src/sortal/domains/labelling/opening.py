@@ -113,7 +113,8 @@ def open_labelling(
     **options: Any,
 ) -> tuple[Session, Decisions]:
     """Labels that the data has already are the start, unless they are folders to be ignored."""
-    chosen, path = data_options(options), local_path(data)
+    # Told the task, the readers pass over any painted strokes.
+    chosen, path = data_options({"task": "label"} | options), local_path(data)
     root = path if path.is_dir() else path.parent
     # Sortal's own table lists only what has been labelled, and the rest is in its folder.
     is_inside = path.is_dir() and table.is_file() and table.resolve().is_relative_to(path.resolve())

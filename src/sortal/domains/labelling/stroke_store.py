@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from sortal.core.data.dataset import Example
@@ -151,7 +150,6 @@ class StrokeStore:
 
     def _save(self, path: Path, old: Painting, new: Painting) -> None:
         if new != old:
-            new = replace(new, revision=old.revision + 1)
             with replacing(path, PAINTED_MASK) as draft:
                 draft.write_bytes(new.to_png())
             self._read[path] = _stamp(path), new

@@ -57,8 +57,6 @@ class Painting:
 
     size: tuple[int, int]
     strokes: tuple[Stroke, ...] = ()
-    revision: int = 0
-    """How often it has been saved."""
 
     def with_stroke(self, stroke: Stroke) -> Self:
         if any(one.id == stroke.id for one in self.strokes):
@@ -103,7 +101,7 @@ class Painting:
 
     def to_json(self) -> dict[str, Any]:
         strokes = [vars(one) for one in self.strokes]
-        return {"size": self.size, "revision": self.revision, "strokes": strokes}
+        return {"size": self.size, "strokes": strokes}
 
     def to_png(self) -> bytes:
         mask, chunks = self.mask(), PngInfo()
@@ -134,7 +132,7 @@ def read_painting(path: Path) -> Painting:
                 Stroke(**one | {"points": tuple(map(tuple, one["points"]))})
                 for one in stored["strokes"]
             )
-            return Painting(image.size, tuple(strokes), stored["revision"])
+            return Painting(image.size, tuple(strokes))
     except (OSError, SyntaxError, ValueError, KeyError, TypeError, zlib.error) as error:
         raise SortalError(
             f"{path} is not a mask as Sortal painted it, so it is left alone. "

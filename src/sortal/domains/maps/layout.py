@@ -16,7 +16,7 @@ from sortal.core.data.mask_runs import decode_mask
 from sortal.core.data.masks import with_masks
 from sortal.core.data.options import DataOptions
 from sortal.core.data.sources import read_bytes
-from sortal.core.data.tables import decode_text
+from sortal.core.data.tables import TABLE_SUFFIXES, decode_text
 from sortal.core.data.tree import Tree
 from sortal.core.errors import SortalError, UnreadableError
 from sortal.domains.maps.legends import UNLABELLED, legend_in
@@ -70,7 +70,7 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
 
 
 def _painted(tree: Tree, options: DataOptions) -> Reading | None:
-    """Strokes have classes of their own, so other masks are left out beside them."""
+    """Strokes have classes of their own, so other masks and labels are left out beside them."""
     own = {entry.name: entry for entry in tree.everything if entry.parts[0] == PAINTED}
     if (names := own.get(f"{PAINTED}/classes.txt")) is None or not tree.pictures:
         return None
@@ -86,7 +86,10 @@ def _painted(tree: Tree, options: DataOptions) -> Reading | None:
         return None
     layout = "pictures with painted strokes"
     dataset = replace(dataset, examples=examples, layout=layout, legend=legend)
-    return Reading(dataset, used, replaces=("folders",))
+    cause = "the painted strokes are learnt; for a label per picture, give --task label"
+    others = tuple(name for name in LAYOUTS if name != "masks")
+    tables = [entry.name for entry in tree.with_suffix(*TABLE_SUFFIXES)]
+    return Reading(dataset, used, dict.fromkeys(tables, cause), replaces=others)
 
 
 def _stem(name: str) -> str:

@@ -55,9 +55,13 @@ export class Outbox {
     this.onChange();
   }
 
+  /** Gives up the stroke that fails, so that it does not hold up the others. */
   discard() {
-    Object.assign(this, { waiting: [], failure: "" });
+    const id = this.waiting[0]?.body.id;
+    this.waiting = this.waiting.filter((one) => one.body.id !== id);
+    if (!this.waiting.length) this.failure = "";
     this.onChange();
+    this.send();
   }
 
   /** A picture's strokes as they will be once all is saved. */

@@ -12,7 +12,11 @@ let shown = { name: null };
 let chosen = null, tool = "brush", isSpaceHeld = false, isMapShown = true;
 let isMapping = false, isMapStale = false, edited = null;
 
-const outbox = new Outbox((name, reply) => { take(reply, name); refreshMap(); }, render);
+const outbox = new Outbox((name, reply) => {
+  if (name === shown.name) shown.painting = reply.painting;
+  take(reply);
+  refreshMap();
+}, render);
 const stage = new Stage(brush, (stroke) => {
   // randomUUID is missing on a phone that reaches the page without HTTPS.
   const id = crypto.getRandomValues(new Uint32Array(3)).join("-");
@@ -36,8 +40,8 @@ async function decoded(address) {
   return image;
 }
 
-/** Takes in what the server says of the classes, and of the picture `name`. Replies may overtake each other. */
-function take(reply, name) {
+/** Takes in what the server says of the classes and of which pictures have paint. */
+function take(reply) {
   classes = reply.classes;
   if (!classes.some((one) => one.value === chosen)) chosen = classes[0]?.value ?? null;
   const before = painted;
@@ -46,7 +50,6 @@ function take(reply, name) {
     const place = pictures.indexOf(one);
     if (place >= 0) byId("pictures").options[place].text = title(one, place);
   }
-  if (name === shown.name && reply.painting.revision >= (shown.painting?.revision ?? 0)) shown.painting = reply.painting;
   render();
 }
 
@@ -70,9 +73,10 @@ async function refresh() {
   const own = shown, body = { picture: own.name };
   try {
     own.image ??= await decoded((await ask("picture", body)).picture);
-    const reply = await ask("painting", body);
+    const before = own.painting, reply = await ask("painting", body);
+    if (own.painting === before) own.painting = reply.painting; // Or a save has overtaken this reply.
     own.problem = "";
-    take(reply, own.name);
+    take(reply);
     refreshMap();
   } catch (error) {
     own.problem = `${own.painting ? "" : `Cannot paint on ${own.name}: `}${error.message}`;
