@@ -7,6 +7,8 @@ import sortal
 from sortal.cli import flags
 from sortal.cli.terminal import show
 
+_MISSES = "the sprayer's map whose misses the report gives, for GeoTIFFs"
+
 
 def add_commands(commands: flags.Commands) -> None:
     parser = flags.add_command(commands, "demo", _demo, "train on digits that come with Sortal")
@@ -40,6 +42,7 @@ def add_commands(commands: flags.Commands) -> None:
         "--recall", type=float, metavar="SHARE", help="how much of it to find (default 0.95)"
     )
     flags.add_weights(parser)
+    flags.add_spray(parser, _MISSES)
 
     parser = flags.add_command(commands, "evaluate", _evaluate, "score a model or a gallery")
     flags.add_model(parser)
@@ -48,6 +51,7 @@ def add_commands(commands: flags.Commands) -> None:
     )
     flags.add_false_accept_rate(parser)
     flags.add_data(parser)
+    flags.add_spray(parser, _MISSES)
 
     parser = flags.add_command(commands, "audit", _audit, "find copies, leaks and wrong labels")
     flags.add_data(parser)

@@ -44,6 +44,8 @@ def read_and_tell(
         if options.task not in (None, task := model.card.target_type.name):
             raise SortalError(f"--task is {options.task}, and the model's task is {task}.")
         options = replace(options, task="pixels" if model.card.maps_pixels else "labels")
+        if model.card.maps_pixels and options.bands is None:  # Mosaics are laid out by their bands.
+            options = replace(options, bands=getattr(model.card.input, "bands", ()) or None)
         if isinstance(learnt := model.card.input.cutting, Windowing):
             options = replace(options, window=options.window or learnt.window)
     dataset = read_dataset(data, options, labels, groups)

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from sortal.core.data.layouts import LAYOUTS
 from sortal.core.errors import SortalError
+from sortal.core.spray import Spray, spray_of
 
 CHOICES = {
     "layout": tuple(LAYOUTS),
@@ -37,6 +38,11 @@ class DataOptions:
     band: Sequence[float] | None = None
     window: float | None = None
     annotations: str = "atr"
+    outside: str | None = None
+    spray: str | None = None
+    cell: float | None = None
+    least_cover: float | None = None
+    margin: float | None = None
     group: str | Sequence[str] | None = None
     by: str | None = None
     split: Literal["auto", "groups", "random"] = "auto"
@@ -48,6 +54,11 @@ class DataOptions:
         """The names in `group`, which may be one, a list, or several with commas between."""
         given = [self.group] if isinstance(self.group, str) else self.group or ()
         return [name.strip() for text in given for name in text.split(",") if name.strip()]
+
+    @property
+    def spraying(self) -> Spray | None:
+        """The prescription whose misses the report is to give."""
+        return spray_of(self.spray, self.cell, least_cover=self.least_cover, margin=self.margin)
 
     @property
     def column_flags(self) -> list[str]:
@@ -67,6 +78,7 @@ class DataOptions:
             raise SortalError("--band takes a lower and a higher frequency, such as 0.5,40.")
         if not self.annotations.isalnum():
             raise SortalError("--annotations takes a file suffix, such as atr.")
+        _ = self.spraying  # Refuses what does not fit together.
         if self.overlap and not self.tile:
             raise SortalError("--overlap needs --tile.")
         if self.folds < 2:

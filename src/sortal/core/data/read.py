@@ -125,6 +125,7 @@ def refuse_idle_flags(dataset: Dataset, options: DataOptions) -> None:
             bool(dataset.tables) or dataset.account.layout in ("signal-rows", "recordings"),
         ),
         "pictures": (("tile",), dataset.kind == "picture"),
+        "GeoTIFFs with polygons or masks": (("outside", "spray"), dataset.account.layout == "geo"),
         "recordings and WFDB records": (("leads", "rate", "window"), are_cut),
         "WFDB records": (
             ("band", "annotations")

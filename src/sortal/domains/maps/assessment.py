@@ -26,7 +26,7 @@ from sortal.core.scoring.pixels import PixelMetrics, measure_pixels, overlap_sco
 from sortal.domains.maps.drawing import palette, tinted
 from sortal.domains.maps.judging import Judge, Judged, Shown
 
-REMARKS: tuple[str, ...] = ()
+REMARKS = ("domains.maps.geo.misses:remark_on_spraying",)
 """Places of `(held_out, options) -> Remarks | None`, for maps whose size on the ground is known."""
 
 FIGURES = {

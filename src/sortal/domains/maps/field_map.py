@@ -11,12 +11,10 @@ from PIL import Image, ImageColor, ImageDraw, ImageFont
 from sortal.core.data.dataset import Box
 from sortal.core.data.pictures import shrunk
 from sortal.core.report.charts import colour
-from sortal.domains.maps.rasters import NO_CLASS
 
 OVERLAY_SIDE = 1600
 NOT_GEOREFERENCED = "Each point is where a photo was taken. Tiles are not georeferenced."
 _MOST_IN_LEGEND = 20
-_TINT = 105
 
 Cells = list[tuple[Box, tuple[str, ...]]]
 
@@ -53,26 +51,6 @@ def overlay(pixels: np.ndarray, cells: Cells, cover: dict[str, float]) -> Image.
     picture = shrunk(Image.fromarray(pixels), OVERLAY_SIDE)
     scale = picture.width / max(box[2] for box, _ in cells)
     tones = {name: ImageColor.getrgb(colour(index)) for index, name in enumerate(cover)}
-    pen = ImageDraw.Draw(picture, "RGBA")
-    for box, labels in cells:
-        left, top, right, bottom = (round(scale * edge) for edge in box)
-        for place, label in enumerate(labels):  # Several labels share their cell in stripes.
-            start, end = (left + (right - left) * n // len(labels) for n in (place, place + 1))
-            pen.rectangle(
-                (start, top, max(start, end - 1), max(top, bottom - 1)), (*tones[label], _TINT)
-            )
-    return with_legend(picture, cover)
-
-
-def tinted(pixels: np.ndarray, values: np.ndarray) -> Image.Image:
-    """A picture tinted by each pixel's class, and white where it has none."""
-    tones = [(*ImageColor.getrgb(colour(value)), _TINT) for value in range(NO_CLASS)]
-    layer = Image.fromarray(np.array([*tones, (255,) * 4], np.uint8)[values])
-    return Image.alpha_composite(Image.fromarray(pixels).convert("RGBA"), layer).convert("RGB")
-
-
-def with_legend(picture: Image.Image, cover: dict[str, float]) -> Image.Image:
-    tones = {name: colour(index) for index, name in enumerate(cover)}
     shown = sorted(filter(cover.get, cover), key=lambda name: -cover[name])[:_MOST_IN_LEGEND]
     columns = max(1, picture.width // 320)
     page = Image.new(
@@ -81,7 +59,14 @@ def with_legend(picture: Image.Image, cover: dict[str, float]) -> Image.Image:
         "white",
     )
     page.paste(picture)
-    pen, font = ImageDraw.Draw(page), ImageFont.load_default(18)
+    pen, font = ImageDraw.Draw(page, "RGBA"), ImageFont.load_default(18)
+    for box, labels in cells:
+        left, top, right, bottom = (round(scale * edge) for edge in box)
+        for place, label in enumerate(labels):  # Several labels share their cell in stripes.
+            start, end = (left + (right - left) * n // len(labels) for n in (place, place + 1))
+            pen.rectangle(
+                (start, top, max(start, end - 1), max(top, bottom - 1)), (*tones[label], 105)
+            )
     for place, name in enumerate(shown):
         x, y = 10 + 320 * (place % columns), picture.height + 10 + 30 * (place // columns)
         pen.rectangle((x, y, x + 20, y + 20), tones[name])

@@ -21,13 +21,14 @@ from sortal.core.model.specs import PictureSpec
 from sortal.core.spray import Spray
 from sortal.core.workers import log
 from sortal.domains.maps import field_map
-from sortal.domains.maps.geo.hooks import spraying
+from sortal.domains.maps.geo.hooks import prescribing, spraying
 from sortal.domains.maps.pixel_files import write_pixel_maps
 
 
 def draw_maps(stream: Stream, model: Model, folder: Path, spray: Spray | None = None) -> Stream:
     if model.card.maps_pixels:
-        return write_pixel_maps(stream, model, folder)
+        maps = write_pixel_maps(stream, model, folder)
+        return prescribing(maps, spray, folder) if spray else maps
     spec = model.card.input
     if not isinstance(spec, PictureSpec) or not isinstance(spec.cutting, Tiling):
         raise SortalError("--map needs tiles. Add --tile PX.")

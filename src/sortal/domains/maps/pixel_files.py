@@ -33,7 +33,7 @@ from sortal.domains.maps.class_map import ClassMap
 from sortal.domains.maps.drawing import overlay, palette
 from sortal.domains.maps.rasters import NO_CLASS
 
-FILE_WRITERS: tuple[str, ...] = ()
+FILE_WRITERS = ("domains.maps.geo.hooks:write_files",)
 """Places of `(example, class_map, folder, stem) -> columns | None`, in place of the PNG."""
 OVERLAY_SIDE = 1600
 

@@ -54,6 +54,10 @@ class Raster(Lazy):
         """That of `read`, which a reader may be able to tell without the pixels."""
         return self.read(box, size).valid
 
+    def decoded_by(self, decoding: Decoding) -> "Raster":
+        """As a model with this decoding reads it, for a raster that has not been decoded yet."""
+        return self
+
     def content(self) -> np.ndarray:
         """A small copy, for the audit and the report."""
         return self.read((0, 0, *self.size), fitted(self.size, _PREVIEW_SIDE)).pixels
@@ -129,7 +133,7 @@ class PictureRaster(Raster):
 def open_raster(example: Example, decoding: Decoding, scale: float = 1) -> Raster:
     """`scale` is the finest at which it will be read. Raises UnreadableError."""
     if isinstance(example.source, Raster):
-        return example.source
+        return example.source.decoded_by(decoding)
     for place in OPENERS:
         raster: Raster | None = resolve(place)(example, decoding)
         if raster is not None:

@@ -78,7 +78,7 @@ class DrawnTruth(Truth):
 def as_pixels(dataset: Dataset, options: DataOptions, learnt: Legend = ()) -> Dataset:
     """`learnt` is a model's legend, which names the marks unless the user or the data does."""
     if dataset.pixel_classes:
-        return dataset
+        return _with_learnt_names(dataset, learnt)
     if any(one.mask is not None for one in dataset.examples):
         return _from_masks(dataset, options, learnt)
     if options.legend:
@@ -90,6 +90,19 @@ def as_pixels(dataset: Dataset, options: DataOptions, learnt: Legend = ()) -> Da
         "the pictures in images/ and masks of the same names in masks/, or paint some with "
         "`sortal label DATA --task pixels`."
     )
+
+
+def _with_learnt_names(dataset: Dataset, learnt: Legend) -> Dataset:
+    """For classes that are still called by their marks."""
+    names = {mark: name for name, mark in learnt if (mark, mark) in dataset.legend}
+    if not names:
+        return dataset
+    classes = tuple(names.get(name, name) for name in dataset.pixel_classes)
+    examples = [
+        replace(one, labels=tuple(names.get(name, name) for name in one.labels))
+        for one in dataset.examples
+    ]
+    return replace(dataset, examples=examples, pixel_classes=classes)
 
 
 def _from_drawings(dataset: Dataset) -> Dataset:

@@ -40,7 +40,7 @@ def test_every_output_lies_on_its_mosaic(place, run, tmp_path):
         assert (made.profile["tiled"], made.profile["compress"]) == (True, "deflate")
         assert (made.nodata, made.colormap(1)[1], made.tags()["CLASS_1"]) == (
             255,
-            (213, 94, 0, 255),
+            (0, 194, 255, 255),
             "green",
         )
         assert (made.read(1) == np.kron(2 - np.array(PLAN), np.ones((96, 96)))).all()
@@ -124,9 +124,8 @@ def test_regions_are_joined_across_patches(monkeypatch, tmp_path):
         for _, row in found:
             if row["class"] == name:
                 areas[row["region"]] = areas.get(row["region"], 0) + round(row["area_m2"] / 0.0025)
-        assert sorted(areas.values()) == sorted(
-            np.bincount(ndimage.label(values == value)[0].ravel())[1:]
-        )
+        sizes = np.bincount(ndimage.label(values == value)[0].ravel())[1:]
+        assert sorted(areas.values()) == sorted(sizes[sizes >= 16])
 
 
 @pytest.mark.parametrize(("least_cover", "margin"), [(0, 0), (0.02, 0), (0, 0.3), (0.02, 1.5)])

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from sortal.core.data.tree import Tree
 
 LAYOUTS = {
+    "geo": "domains.maps.geo.finding:read",
     "coco": "core.data.annotations.coco:read",
     "voc": "core.data.annotations.voc:read",
     "cvat": "core.data.annotations.cvat:read",

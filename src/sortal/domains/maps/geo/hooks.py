@@ -14,6 +14,7 @@ from sortal.core.data.georeference import (
 from sortal.core.data.inputs import as_sequence
 from sortal.core.data.samples import Decoding
 from sortal.core.errors import require_extra
+from sortal.core.model.predictions import Answered, Stream
 from sortal.core.spray import Spray
 from sortal.domains.maps.class_map import ClassMap
 from sortal.domains.maps.rasters import Raster
@@ -68,3 +69,12 @@ def spraying(spray: Spray | None, folder: Path) -> Iterator[Prescribe]:
     sprayer = Sprayer(spray, folder)
     yield sprayer.prescribe
     sprayer.finish()
+
+
+def prescribing(stream: Stream, spray: Spray, folder: Path) -> Stream:
+    """Passes a pixel model's answers on."""
+    with spraying(spray, folder) as prescribe:
+        for example, prediction in stream:
+            if prediction.map is not None and (mosaic := open_mosaic(example)):
+                prescribe(example.name, mosaic, prediction.map)
+            yield Answered(example, prediction)

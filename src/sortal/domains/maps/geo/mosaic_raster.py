@@ -27,6 +27,9 @@ class MosaicRaster(Raster):
         if mosaic.dtype != np.uint8:
             self.is_off_scale = decode_picture(mosaic.sample, None, decoding).is_off_scale
 
+    def decoded_by(self, decoding: Decoding) -> Raster:
+        return self if decoding == self.decoding else MosaicRaster(self.mosaic, decoding)
+
     def read(self, box: Bounds, size: Size) -> Window:
         shrinks = (box[2] - box[0]) / size[0], (box[3] - box[1]) / size[1]
         factor = max(1, int(min(shrinks) + 1e-6))

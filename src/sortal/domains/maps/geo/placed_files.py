@@ -6,14 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import rasterio
-from PIL import ImageColor
 from rasterio.enums import Resampling
 
 from sortal.core.errors import SortalError
 from sortal.core.files import display_name, drafts_in, keep_beside_others
-from sortal.core.report.charts import colour
 from sortal.core.workers import log, progress
 from sortal.domains.maps.class_map import ClassMap
+from sortal.domains.maps.drawing import palette
 from sortal.domains.maps.geo.gdal import DRIVER, FAILURES, confined, window_of
 from sortal.domains.maps.geo.mosaic import Mosaic
 from sortal.domains.maps.geo.patches import BAND_ROWS, bands_of, patches_of
@@ -29,7 +28,7 @@ def write_placed(mosaic: Mosaic, class_map: ClassMap, folder: Path, stem: str) -
     with drafts_in(folder) as drafts:
         classes, regions = drafts / "classes.tif", drafts / "regions.geojson"
         _write_geotiff(classes, mosaic, class_map)
-        saved = {"map": keep_beside_others({".tif": classes}, folder, f"{stem}.classes")}
+        saved = {"classes": keep_beside_others({".tif": classes}, folder, f"{stem}.classes")}
         if mosaic.ground is None:
             log.warning(
                 "%s has coordinates, but names no system that places them on the Earth. Its map "
@@ -74,7 +73,7 @@ def _write_geotiff(path: Path, mosaic: Mosaic, class_map: ClassMap) -> None:
             bigtiff="if_safer",
         ) as file:
             values = range(len(class_map.classes))
-            file.write_colormap(1, {value: ImageColor.getrgb(colour(value)) for value in values})
+            file.write_colormap(1, dict(enumerate(map(tuple, palette(class_map.classes).tolist()))))
             file.update_tags(**{f"CLASS_{value}": class_map.classes[value] for value in values})
             for top, band in bands_of(class_map):
                 file.write(band, 1, window=window_of((0, top, width, top + len(band))))

@@ -14,6 +14,7 @@ from rasterio import features
 from scipy import ndimage
 from scipy.cluster.hierarchy import DisjointSet
 
+from sortal.domains.maps.class_map import LEAST_PIXELS
 from sortal.domains.maps.geo.gdal import confined
 from sortal.domains.maps.geo.geojson import AddFeatures, in_degrees, layer
 from sortal.domains.maps.geo.ground import Ground
@@ -28,6 +29,7 @@ _BYTES_A_POINT = 16
 
 class _Part(NamedTuple):
     value: int
+    pixels: float
     start: int
     """Where its outline waits on disk."""
     length: int
@@ -51,11 +53,14 @@ class Regions:
         outlines, own = _outlines(labels, patch)
         sides = labels[0], labels[-1], labels[:, 0], labels[:, -1]
         may_go_on = np.isin(own, np.concatenate(sides))
-        inner = values[own[~may_go_on]].tolist()
-        self._write(outlines[~may_go_on], inner, [next(self._numbers) for _ in inner])
+        are_whole = ~may_go_on & (shapely.area(outlines) >= LEAST_PIXELS)
+        inner = values[own[are_whole]].tolist()
+        self._write(outlines[are_whole], inner, [next(self._numbers) for _ in inner])
         for label, outline in zip(own[may_go_on].tolist(), outlines[may_go_on], strict=True):
             start, length = self._waiting.tell(), self._waiting.write(outline.wkb)
-            self._parts[self._first_label + label] = _Part(int(values[label]), start, length)
+            self._parts[self._first_label + label] = _Part(
+                int(values[label]), outline.area, start, length
+            )
             self._joined.add(self._first_label + label)
 
         top, bottom, left, right = (
@@ -82,6 +87,8 @@ class Regions:
         for label, part in self._parts.items():
             regions[self._joined[label]].append(part)
         for parts in regions.values():
+            if sum(part.pixels for part in parts) < LEAST_PIXELS:
+                continue
             number = next(self._numbers)
             outlines: Iterable[shapely.Geometry] = map(self._outline, parts)
             if sum(part.length for part in parts) <= MOST_POINTS * _BYTES_A_POINT:

@@ -15,7 +15,7 @@ from sortal.core.files import display_name, save_beside_others
 from sortal.core.model.explanations import encode
 from sortal.core.model.predictions import Stream
 from sortal.core.workers import log
-from sortal.domains.maps import field_map
+from sortal.domains.maps import drawing, field_map
 from sortal.domains.maps.class_map import ClassMap
 from sortal.domains.maps.geo.hooks import Prescribe
 from sortal.domains.maps.geo.mosaic import Mosaic
@@ -63,7 +63,7 @@ class TileMap:
         class_map = ClassMap.of(self._strips(decoding.bands), self._values, mosaic.pixel_size)
         values = class_map.reduced(field_map.OVERLAY_SIDE)
         picture = MosaicRaster(mosaic, decoding).read((0, 0, *mosaic.size), values.T.shape)
-        page = field_map.with_legend(field_map.tinted(picture.pixels, values), class_map.cover)
+        page = drawing.overlay(picture.pixels, values, class_map.cover)
         overlay = save_beside_others(encode(page), folder, f"{stem}.overlay.jpg")
         counts = {
             one: sum(class_map.counts[value] for value in values_of(one, class_map))
@@ -72,6 +72,7 @@ class TileMap:
         row = {
             "path": name,
             **dict(zip(POSITION_COLUMNS, mosaic.position((0, 0, *mosaic.size)), strict=False)),
+            "counts": "tiles",
             "tiles": self._tiles,
             "unfamiliar_share": round(self._unfamiliar / self._tiles, 6),
             "overlay": display_name(overlay.name),
