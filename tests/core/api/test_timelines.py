@@ -65,6 +65,13 @@ def test_another_rate_is_resampled(trained, tmp_path, rate):
     assert model.predict(values, rate=rate).labels == TURNS
 
 
+def test_a_data_frame_is_a_log(trained, tmp_path):
+    frame = pytest.importorskip("pandas").read_csv(
+        write_log(tmp_path / "a.csv", rate=20, seconds=40)
+    )
+    assert sortal.predict(trained.folder, frame).labels == TURNS
+
+
 def test_channels_go_by_name(trained, tmp_path):
     model, (x, y, z) = sortal.load(trained.folder), recording(9, seconds=40)[1].T
     usual = model.predict(write(tmp_path / "a.csv", {"x": x, "y": y, "z": z})).probabilities

@@ -95,6 +95,7 @@ def find_steps(text: Text) -> Steps:
         remarks = {number for number, cells in peeked if len(cells) > 1 and is_text(cells[0])}
         text = replace(text, content=text.content.replace(",", "."), delimiter="\t")
         peeked = [row for row in islice(text.rows(), _PEEK_ROWS) if row[0] not in remarks]
+        peeked = [row for row in peeked if not (row[1][0][-1] == "." and is_text(row[1][0]))]
     shape = _shape_of(peeked)
     start = next((i for i, (_, cells) in enumerate(peeked) if shape.fits(cells)), None)
     if start is None:

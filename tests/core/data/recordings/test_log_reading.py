@@ -63,6 +63,9 @@ def test_times_give_the_rate_and_are_no_channel(tmp_path, clock):
     [
         ([range(2000), *VALUES.T, CODES], {}),
         ([*VALUES.T, LABELS], {}),
+        ([LABELS, *VALUES.T[:2], [f"{value};" for value in VALUES[:, 2]]], {}),
+        (XYZ | {"state": LABELS, "device": ["wrist"] * 2000, "note": [""] * 2000}, {}),
+        ([np.arange(2000) // 900, np.arange(2000) + TIMES % 0.1, *VALUES.T, CODES], {}),
         ([CODES, *VALUES.T], {"label_column": "first"}),
         ([*VALUES.T, np.arange(2000) // 700, CODES], {"label_column": "last"}),
     ],
@@ -199,6 +202,14 @@ def test_one_file_of_many_subjects_is_grouped_by_them(tmp_path):
     found = windows(write(tmp_path / "a.csv", {"user": users, "label": LABELS} | XYZ), 100)
     assert found.group_columns == ("user",)
     assert [one.place.time for one in found.examples[3:5]] == [300, 450]
+
+
+def test_a_stray_table_and_a_log_without_labels_are_named(tmp_path):
+    write_log(tmp_path / "a.csv")
+    write(tmp_path / "people.csv", {"who": ["a", "b"], "age": [30, 40]})
+    assert "lacks channel" in windows(tmp_path).account.left_out["people.csv"]
+    bare = write_log(tmp_path / "b.csv", labelled=False)
+    assert "needs a label column" in sortal.inspect(bare).problem
 
 
 def test_a_table_of_pictures_is_no_log(tmp_path):

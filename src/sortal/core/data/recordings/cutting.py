@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from sortal.core.data.account import Account
 from sortal.core.data.dataset import Cutting, Dataset, Example
 from sortal.core.data.group_columns import SUBJECT_NAMES
 from sortal.core.data.labels import merge_spellings, part_named, plain_word
@@ -16,7 +17,7 @@ from sortal.core.data.recordings.opening import RECORDING_READERS
 from sortal.core.data.recordings.recording import HeldRecording, Recording
 from sortal.core.data.recordings.windowing import Windowing
 from sortal.core.data.signals import LEAST_STEPS, MAX_SIGNAL_VALUES
-from sortal.core.data.sources import Signal
+from sortal.core.data.sources import Signal, Unavailable
 from sortal.core.errors import SortalError, count
 
 BLOCK_COLUMN = "block of time"
@@ -80,8 +81,24 @@ def cut_held(held: Held, windowing: Windowing, *, trains: bool = True) -> Datase
         notes=notes,
         holds_records=False,
         cutting=windowing,
+        account=_accounted(dataset.account, examples),
     )
     return _grouped(merge_spellings(dataset, siblings_differ=False), trains)
+
+
+def _accounted(account: Account, examples: list[Example]) -> Account:
+    """Files that gave no window are known only now."""
+    failed = {
+        one.name: one.source.cause
+        for one in examples
+        if isinstance(one.source, Unavailable) and one.name in account.used
+    }
+    return replace(
+        account,
+        used={name: role for name, role in account.used.items() if name not in failed},
+        left_out={**account.left_out, **failed},
+        advice="A recording needs a label column, or a file of labelled intervals beside it.",
+    )
 
 
 def _is_unlabelled(example: Example) -> bool:

@@ -114,13 +114,20 @@ def _carry_labels(entries: list[FileEntry], tree: Tree, hints: Hints, options: D
                 if is_alone or (not in_classes and found.intervals()):
                     return True
             elif (
-                (found.shows_steps or (options.window and len(found.channels) <= _MOST_CHANNELS))
+                _has_steps(found, tree, options)
                 and (found.has_named_label or not in_classes)
                 and not _lists_files(found, entry, tree, options)
                 and (is_alone or _changes_label(found))
             ):
                 return True
     return bool(tree.given) and entries[0].suffix in RECORDING_READERS
+
+
+def _has_steps(log: Log, tree: Tree, options: DataOptions) -> bool:
+    is_bare = tree.given and log.label is None and log.tick and log.is_long
+    return log.shows_steps or bool(
+        (options.window or is_bare) and len(log.channels) <= _MOST_CHANNELS
+    )
 
 
 def _lists_files(log: Log, entry: FileEntry, tree: Tree, options: DataOptions) -> bool:

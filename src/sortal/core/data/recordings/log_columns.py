@@ -50,6 +50,7 @@ class Log(Recording):
         self.has_named_label = self.label is not None and (
             bool(hints.label_column) or roles[self.label] == "label"
         )
+        self.is_long = len(head.values) >= _LEAST_ROWS
         self.shows_steps = _shows_steps(head, self.label, roles)
         """Whether anything shows that its rows follow one another in time."""
         roles = ["kept" if role == "label" else role for role in roles]
@@ -149,6 +150,7 @@ def _roles(head: StepColumns, dates: Sequence[int], learnt: Sequence[str]) -> li
         if name in learnt:
             continue
         is_timely = re.search("time|count|seq|packet", word) or "channel" not in roles[:at]
+        is_timely = is_timely or bool(np.count_nonzero(steps > 0) > 0.9 * len(steps))
         rises = len(steps) > 20 and (steps >= 0).mean() > 0.999 and (steps > 0).sum() > 20
         if word in USER_NAMES or word in SPLIT_NAMES:
             roles[at] = "group" if word in USER_NAMES else "split"
@@ -193,15 +195,21 @@ def _label_column(head: StepColumns, roles: list[Role], hints: Hints, name: str)
         return found
     if "label" in roles:
         return roles.index("label")
-    texts = [at for at in head.texts if not head.header and len(head.texts[at]) > 1]
-    for at in (last, *texts, 0):
+    filled = [at for at in range(last + 1) if _is_filled(head, at)]
+    worded = [at for at in filled[::-1] if at in head.texts and roles[at] == "kept"]
+    worded.sort(key=lambda at: len(head.texts[at]) < 3)  # One word throughout may name the device.
+    for at in (*worded, *filled[-1:], 0):
         cells = head.values[:, at]
         is_learnt = bool(head.header) and head.header[at] in hints.channels
         is_free = roles[at] == "channel" and roles.count("channel") > 1 and not is_learnt
-        is_text = at in (last, *texts) and roles[at] == "kept" and any(head.texts.get(at, ()))
-        if (is_free or is_text) and is_code(cells[~np.isnan(cells)]):
+        is_said = at in worded and (at == filled[-1] or len(head.texts[at]) > 2)
+        if (is_free or is_said) and is_code(cells[~np.isnan(cells)]):
             return at
-    return None
+    return next((at for at in worded if is_code(head.values[:, at])), None)
+
+
+def _is_filled(head: StepColumns, at: int) -> bool:
+    return any(head.texts[at]) if at in head.texts else not np.isnan(head.values[:, at]).all()
 
 
 def _best_clock(head: StepColumns, roles: list[Role], dates: Sequence[int]) -> Clock | None:

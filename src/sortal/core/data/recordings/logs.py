@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -32,6 +33,8 @@ from sortal.core.errors import UnreadableError
 _HEAD_BYTES = 2**19
 _WIDEST = 1000
 _FEW_LINES = 64
+_MARKED_LINES = re.compile(r"(\n[^;\n]+,[^;\n]+,[^;\n]+;){3}$")
+"""Cells are parted by commas, and a semicolon ends each line."""
 
 Converters = dict[int, Callable[[str], float]]
 
@@ -41,6 +44,9 @@ class TextLog(Log):
         text = peek_text(_without_zeros(source), name, _HEAD_BYTES)
         if text.content.count(text.delimiter, text.content.rfind("\n") + 1) > _WIDEST:
             raise UnreadableError("has a signal in each row, not a row for each time step")
+        self._has_line_marks = bool(_MARKED_LINES.search(text.content[-2000:]))
+        if self._has_line_marks:
+            text = replace(text, content=_without_line_marks(text.content), delimiter=",")
         found = find_steps(text)
         self.top = list(islice(text.rows(), _FEW_LINES))
         self._source, self._name, self._encoding = source, name, text.encoding
@@ -75,6 +81,7 @@ class TextLog(Log):
                     pass
                 while block := file.read(BLOCK_CHARACTERS) + file.readline(BLOCK_CHARACTERS):
                     block = block.replace(",", ".") if self._has_decimal_commas else block
+                    block = _without_line_marks(block) if self._has_line_marks else block
                     yield self._parse(block.removeprefix("\ufeff").rstrip("\n\x1a"), converters)
         except OSError as error:
             raise UnreadableError((error.strerror or str(error)).lower()) from error
@@ -131,6 +138,10 @@ def _without_zeros(source: FileSource) -> FileSource:
     start = next(chunks_of(source), b"") if size_of(source) else b""
     is_spoilt = 0 < start.count(0) < len(start) / 4 and not start.startswith(b"PK")
     return start.replace(b"\0", b"x") if is_spoilt else source
+
+
+def _without_line_marks(text: str) -> str:
+    return text.replace(";\n", "\n").removesuffix(";")
 
 
 def _binary(source: FileSource) -> IO[bytes]:

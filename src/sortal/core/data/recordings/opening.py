@@ -17,6 +17,7 @@ RECORDING_READERS = {
 """By suffix, for files that are always recordings. Each takes the source, its name and Hints."""
 LOG_READERS = {
     **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".xlsx"), "core.data.recordings.logs:TextLog"),
+    **dict.fromkeys((".dat", ".log"), "core.data.recordings.logs:TextLog"),
     ".parquet": "core.data.recordings.parquet_logs:ParquetLog",
 }
 """The same, for tables, which may hold other things too."""
