@@ -1,20 +1,19 @@
 """Training the layers of `head_graph` in NumPy, by Adam on a few windows at a time."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
-from scipy import sparse
 
 from sortal.core.scoring.targets import ONE_LABEL
-from sortal.domains.maps.head_graph import CELLS, COLOUR_WIDTH, Layer, Layers
+from sortal.domains.maps.head_graph import CELLS, COLOUR_WIDTH, REACHES, Layer, Layers
 from sortal.domains.maps.samples import Sample
 
 PATCH_UNITS, CODE_WIDTH, PIXEL_UNITS = 48, 8, 16
 DROPOUT = 0.5
 DECAY = 0.05
-TOKEN_RATE = 0.25
-"""Of the learning rate. The first layer has many more inputs than the others."""
+RATES = (0.25, 1, 1, 1, 1)
+"""By layer, of the learning rate. The fewer its inputs, the faster a layer may learn."""
 
 
 class Network:
@@ -33,7 +32,7 @@ class Network:
 
         shapes = [
             (tokens.shape[1], PATCH_UNITS),
-            (2 * PATCH_UNITS, CELLS**2 * CODE_WIDTH),
+            ((1 + len(REACHES)) * PATCH_UNITS, CELLS**2 * CODE_WIDTH),
             (CODE_WIDTH + COLOUR_WIDTH, PIXEL_UNITS),
             (PIXEL_UNITS, PIXEL_UNITS),
             (PIXEL_UNITS, classes),
@@ -79,10 +78,8 @@ class Network:
         gain = self._token_gain * (self._random.random(tokens.shape[1], np.float32) >= dropout)
         self._gain = gain[:, None] / (1 - dropout)
         hidden = np.maximum(tokens @ (patch.matrix * self._gain) + patch.bias, 0)
-        around = [
-            _neighbours(*one.encoded.tokens.shape[:2]) @ part
-            for one, part in zip(batch, _by_window(hidden, batch), strict=True)
-        ]
+        parts = zip(batch, _by_window(hidden, batch), strict=True)
+        around = [np.hstack(_surroundings(one) @ part) for one, part in parts]
         both = np.hstack([hidden, np.concatenate(around)])
         coded = [
             one.places @ part.reshape(-1, CODE_WIDTH)
@@ -110,10 +107,11 @@ class Network:
         parts = np.split(by_pixel, np.cumsum([len(one.labels) for one in batch[:-1]]))
         by_cell = np.concatenate([one.places.T @ p for one, p in zip(batch, parts, strict=True)])
         slopes.append(by_cell.reshape(-1, CELLS**2 * CODE_WIDTH))
-        own, around = np.hsplit(slopes[-1] @ self._own.codes.matrix.T, 2)
+        by_input = (slopes[-1] @ self._own.codes.matrix.T).reshape(len(inputs[1]), -1, PATCH_UNITS)
+        own, parts = by_input[:, 0], _by_window(by_input[:, 1:], batch)
         spread = [
-            _neighbours(*one.encoded.tokens.shape[:2], backwards=True) @ part
-            for one, part in zip(batch, _by_window(around, batch), strict=True)
+            (_surroundings(one).mT @ part.swapaxes(0, 1)).sum(axis=0)
+            for one, part in zip(batch, parts, strict=True)
         ]
         slopes.append((own + np.concatenate(spread)) * (inputs[1][:, :PATCH_UNITS] > 0))
         found = []
@@ -130,7 +128,7 @@ class Network:
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
             values *= 1 - rate * DECAY
-            values -= (rate if place else rate * TOKEN_RATE) * mean / (np.sqrt(square) + 1e-8)
+            values -= rate * RATES[place // 2] * mean / (np.sqrt(square) + 1e-8)
 
 
 def _flat(sample: Sample) -> np.ndarray:
@@ -141,9 +139,16 @@ def _by_window(by_patch: np.ndarray, batch: Sequence[Sample]) -> list[np.ndarray
     return np.split(by_patch, np.cumsum([len(_flat(one)) for one in batch[:-1]]))
 
 
-@cache
-def _neighbours(rows: int, columns: int, *, backwards: bool = False) -> sparse.csr_array:
-    """The matrix that averages each patch with those around it."""
-    bands = [abs(np.arange(n) - np.arange(n)[:, None]) <= 1 for n in (rows, columns)]
-    means = np.kron(*(band / band.sum(axis=1, keepdims=True) for band in bands))
-    return sparse.csr_array(means.T if backwards else means, dtype=np.float32)
+def _surroundings(sample: Sample) -> np.ndarray:
+    return _averaging(*sample.encoded.tokens.shape[:2], REACHES)
+
+
+@lru_cache(32)
+def _averaging(rows: int, columns: int, reaches: tuple[int, ...]) -> np.ndarray:
+    """(reaches, patches, patches): the matrices that average each patch with those around it."""
+
+    def along(length: int, reach: int) -> np.ndarray:
+        band = abs(np.arange(length) - np.arange(length)[:, None]) <= reach
+        return np.asarray(band / band.sum(axis=1, keepdims=True), np.float32)
+
+    return np.array([np.kron(along(rows, reach), along(columns, reach)) for reach in reaches])

@@ -12,6 +12,8 @@ from sortal.core.model.graph import Graph
 
 CELLS = 2
 """Along a patch's side."""
+REACHES = (1, 3)
+"""A patch is also given the means of the patches this near."""
 COLOUR_WIDTH = 9
 
 
@@ -63,8 +65,11 @@ def _codes(graph: Graph, layers: Layers, tokens: str) -> str:
     summed = graph("MatMul", graph.cast(tokens, np.float32), layers.patch.matrix)
     hidden = graph("Relu", graph("Add", summed, layers.patch.bias))
     planes = graph("Unsqueeze", graph("Transpose", hidden, perm=[2, 0, 1]), [0])
-    around = graph("AveragePool", planes, kernel_shape=[3, 3], pads=[1] * 4)
-    both = graph("Concat", planes, around, axis=1)
+    around = [
+        graph("AveragePool", planes, kernel_shape=[2 * reach + 1] * 2, pads=[reach] * 4)
+        for reach in REACHES
+    ]
+    both = graph("Concat", planes, *around, axis=1)
     codes = graph("Conv", both, layers.codes.matrix.T[:, :, None, None], layers.codes.bias)
     return graph("DepthToSpace", codes, blocksize=CELLS)
 
