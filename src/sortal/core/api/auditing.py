@@ -1,5 +1,6 @@
 """Auditing data without training."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +26,10 @@ def audit(
     """Look for copies, leaks, shortcuts, wrong labels and poor examples. Labels are optional."""
     call = Call("audit", locals())
     chosen = data_options(options)
-    dataset = read_and_tell(data, chosen, labels, groups)
+    dataset = read_and_tell(data, chosen, labels, groups, takes_pixels=True)
+    if dataset.pixel_classes:  # The classes that occur in a picture are not its label.
+        examples = [replace(one, labels=()) for one in dataset.examples]
+        dataset = replace(dataset, examples=examples, pixel_classes=())
     with open_run_folder(out, call.command) as folder:
         record = audit_job(dataset, chosen, Workspace(Path(weights) if weights else None))
         return finish_run(call, record, None, folder, pictures=pictures)

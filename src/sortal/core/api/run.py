@@ -36,7 +36,13 @@ _MOST_NAMED = 20
 
 
 def read_and_tell(
-    data: Any, options: DataOptions, labels: Any, groups: Any, model: Model | None = None
+    data: Any,
+    options: DataOptions,
+    labels: Any,
+    groups: Any,
+    model: Model | None = None,
+    *,
+    takes_pixels: bool = False,
 ) -> Dataset:
     """With a model, records and pictures are cut as they were for its training."""
     if model is not None:
@@ -52,6 +58,11 @@ def read_and_tell(
     if model is not None:
         dataset = as_known_to(dataset, model.card.classes)
     dataset = for_task(dataset, options, model.card.training.get("legend", ()) if model else ())
+    if dataset.pixel_classes and not takes_pixels:
+        raise SortalError(
+            f"{dataset.title} has a class for each pixel, and this command compares methods for "
+            "whole pictures. Use `sortal train`."
+        )
     is_its_kind = model is not None and model.card.input.kind == dataset.kind
     if holds_recordings(dataset) and not (model or options.window or as_clips(dataset, options)):
         refuse_idle_flags(dataset, options)

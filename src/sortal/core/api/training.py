@@ -73,7 +73,7 @@ def train(
     if positive is not None:
         screening = Screening(str(positive), DEFAULT_RECALL if recall is None else recall)
     chosen = data_options(options)
-    dataset = read_and_tell(data, chosen, labels, groups)
+    dataset = read_and_tell(data, chosen, labels, groups, takes_pixels=True)
     if dataset.pixel_classes:
         if idle := [flag for flag, value in given.items() if value is not None]:
             raise SortalError(f"{idle[0]} is not for a class per pixel. Leave it out.")
@@ -151,14 +151,10 @@ def evaluate(
     if false_accept_rate is not None:
         raise SortalError("--false-accept-rate is for a gallery, not for a model.")
     loaded = load(model)
-    if new_subjects and loaded.card.maps_pixels:
-        raise SortalError("--new-subjects is not for pixel maps. Give the subjects other names.")
-    dataset = read_and_tell(data, chosen, labels, groups, loaded)
+    dataset = read_and_tell(data, chosen, labels, groups, loaded, takes_pixels=True)
     with open_run_folder(out, call.command) as folder:
-        if loaded.card.maps_pixels:
-            record = resolve(PIXEL_STEPS["evaluate"])(loaded, dataset, chosen)
-        else:
-            record = evaluate_job(loaded, dataset, chosen, new_subjects=new_subjects)
+        job = resolve(PIXEL_STEPS["evaluate"]) if loaded.card.maps_pixels else evaluate_job
+        record = job(loaded, dataset, chosen, new_subjects=new_subjects)
         return finish_run(call, record, loaded.serialized, folder, pictures=pictures)
 
 

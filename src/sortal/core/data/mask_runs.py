@@ -34,6 +34,13 @@ class MaskRuns:
         """(height, width), with one of these for each run."""
         return np.repeat(per_run, self.lengths).reshape(self.size[::-1])
 
+    def tones(self) -> np.ndarray:
+        """How bright each run is, with white behind what is transparent."""
+        if self.form == "values":
+            return self.values
+        colours = self.palette[self.values] if self.form == "palette" else self.values
+        return np.asarray(np.rint((colours[:, None] >> [16, 8, 0] & 255) @ [0.299, 0.587, 0.114]))
+
     def to_bytes(self) -> bytes:
         saved = io.BytesIO()
         np.savez(saved, **vars(self))

@@ -11,6 +11,7 @@ from PIL import Image
 
 from sortal.core.data.dataset import Dataset, Example
 from sortal.core.data.listing import FileEntry
+from sortal.core.data.mask_runs import decode_mask
 from sortal.core.data.pictures import decode_picture, full_samples
 from sortal.core.data.sources import Source, read_content
 from sortal.core.errors import SortalError, UnreadableError, count
@@ -114,12 +115,12 @@ def read_mask(example: Example, shape: tuple[int, int]) -> np.ndarray:
     """Booleans of this height and width, true where the mask has its brighter tone."""
     assert example.mask is not None
     try:
-        grey = Image.fromarray(decode_picture(read_content(example.mask)).pixels).convert("L")
+        mask = decode_mask(read_content(example.mask))
     except UnreadableError as error:
         raise SortalError(f"Cannot read the mask of {example.name}: {error}.") from error
-    levels = np.asarray(grey)
+    levels = mask.tones()
     low, high = int(levels.min()), int(levels.max())
     # Masks hold 0 and 255, 0 and 1, or two colours; one that is all one tone is all or nothing.
-    marked = levels > ((low + high) / 2 if high > low else 127)
+    marked = mask.painted(levels > ((low + high) / 2 if high > low else 127))
     resized = Image.fromarray(marked * np.uint8(255)).resize(shape[::-1], Image.Resampling.BOX)
     return np.asarray(resized) > 127

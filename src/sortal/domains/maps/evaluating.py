@@ -15,7 +15,7 @@ from sortal.core.features.feature_set import FeatureSet
 from sortal.core.features.picture_features import extract_picture_features
 from sortal.core.model.model import Model
 from sortal.core.runs.evaluating import held_out_part
-from sortal.core.runs.jobs import labelled_only, provenance
+from sortal.core.runs.jobs import labelled_only
 from sortal.core.runs.records import RunRecord
 from sortal.domains.maps.answering import spec_of, window_model
 from sortal.domains.maps.assessment import PixelAssessment
@@ -23,7 +23,7 @@ from sortal.domains.maps.choosing import truth_of
 from sortal.domains.maps.judging import Judge, Scorer
 from sortal.domains.maps.model_file import audit_extractor
 from sortal.domains.maps.rasters import NO_CLASS, Truth
-from sortal.domains.maps.training import as_decoded, audit_pixels
+from sortal.domains.maps.training import as_decoded, audit_pixels, provenance_with_masks
 
 
 class Renumbered(Truth):
@@ -39,7 +39,7 @@ class Renumbered(Truth):
         return np.asarray(self._positions[self._truth.read(box, size)])
 
 
-def evaluate_pixels(model: Model, dataset: Dataset, options: DataOptions) -> RunRecord:
+def evaluate_pixels(model: Model, dataset: Dataset, options: DataOptions, *, new_subjects: bool = False) -> RunRecord:
     spec, card = spec_of(model), model.card
     require_own_bands(dataset.bands, spec.bands)
     dataset = _in_the_models_terms(labelled_only(dataset, options), card.classes)
@@ -50,7 +50,7 @@ def evaluate_pixels(model: Model, dataset: Dataset, options: DataOptions) -> Run
             as_decoded(replace(some_rows, bands=tuple(spec.bands))), extractor
         )[0]
 
-    held_out = held_out_part(model, dataset, options, features, audit_pixels)
+    held_out = held_out_part(model, dataset, options, features, audit_pixels, new_subjects=new_subjects)
     feature_set, audit = held_out.feature_set, held_out.audit
     dataset, rows = feature_set.dataset, np.arange(len(feature_set.infos))
     judge = Judge(dataset.examples, card.classes, set(rows[~audit.leaks].tolist()))
@@ -62,7 +62,7 @@ def evaluate_pixels(model: Model, dataset: Dataset, options: DataOptions) -> Run
         feature_set=feature_set,
         audit=audit,
         notes=[*dataset.notes, *notes],
-        provenance=provenance(feature_set, options),
+        provenance=provenance_with_masks(feature_set, options),
         protocol=protocol,
         learnt=held_out.learnt,
         card=card,

@@ -8,7 +8,7 @@ import numpy as np
 
 from sortal.core.audit.checks import Audit, run_checks
 from sortal.core.audit.subjects import values_of
-from sortal.core.data.dataset import Dataset
+from sortal.core.data.dataset import Dataset, Example
 from sortal.core.data.options import DataOptions
 from sortal.core.errors import SortalError, count, some
 from sortal.core.features.cache import Cache
@@ -23,7 +23,7 @@ from sortal.core.runs.plan import Plan, make_plan
 from sortal.core.runs.records import RunRecord
 from sortal.core.scoring.splits import Subset
 from sortal.core.settings import setting, settings_of, with_settings
-from sortal.core.workers import blas_threads
+from sortal.core.workers import blas_threads, parallel_map
 from sortal.domains.maps.assessment import PixelAssessment
 from sortal.domains.maps.backbone import Backbone
 from sortal.domains.maps.choosing import Sampler, choose_scale, truth_of, viewed
@@ -120,7 +120,8 @@ def train_pixels(
         feature_set=feature_set,
         audit=audit,
         notes=notes,
-        provenance=provenance(feature_set, options) | {"settings": settings_of(settings)},
+        provenance=provenance_with_masks(feature_set, options)
+        | {"settings": settings_of(settings)},
         protocol=plan.protocol,
         cross_validated=plan.refits,
         learnt=Learnt.of(
@@ -136,6 +137,18 @@ def train_pixels(
 def as_decoded(dataset: Dataset) -> Dataset:
     """Sources that decode themselves have chosen their bands already."""
     return replace(dataset, bands=()) if dataset.decoding else dataset
+
+
+def provenance_with_masks(feature_set: FeatureSet, options: DataOptions) -> dict[str, Any]:
+    """The fingerprint changes too where a mask gains or loses pixels of a class."""
+    dataset = feature_set.dataset
+
+    def with_counts(example: Example) -> Example:
+        counts = truth_of(example).counts(len(dataset.pixel_classes))
+        return replace(example, labels=(*example.labels, str(counts.round().tolist())))
+
+    counted = replace(dataset, examples=list(parallel_map(with_counts, dataset.examples)))
+    return provenance(replace(feature_set, dataset=counted), options)
 
 
 def audit_pixels(feature_set: FeatureSet, groups: list[str]) -> Audit:
