@@ -23,8 +23,8 @@ from sortal.domains.maps.windows import WINDOW, Grid, View
 _MOST_VIEWS = 4
 """Of one place. After the first, each is shifted and turned."""
 _RARITY = 0.75
-_TRIAL_STEPS, _TRIAL_SHARE = 120, 1 / 3
-_LEAST_GAIN = 0.005
+_TRIAL_STEPS, _TRIAL_SHARE = 200, 1 / 4
+_LEAST_GAIN = 0.02
 """A short trial favours the coarser scale, which has less to learn."""
 
 

@@ -9,10 +9,11 @@ from sortal.core.scoring.targets import ONE_LABEL
 from sortal.domains.maps.head_graph import CELLS, COLOUR_WIDTH, REACHES, Layer, Layers
 from sortal.domains.maps.samples import Sample
 
-PATCH_UNITS, CODE_WIDTH, PIXEL_UNITS = 48, 8, 16
+PATCH_UNITS, CODE_WIDTH, PIXEL_UNITS = 48, 8, 24
 DROPOUT = 0.5
-DECAY = 0.05
-RATES = (0.25, 1, 1, 1, 1)
+_BLOCK = 16
+"""Tokens' values are dropped so many at a time, which makes a step cheaper too."""
+RATES = (0.25, 1, 4, 3, 3)
 """By layer, of the learning rate. The fewer its inputs, the faster a layer may learn."""
 
 
@@ -68,16 +69,26 @@ class Network:
 
     def scores(self, samples: Sequence[Sample]) -> np.ndarray:
         """(pixels, classes)."""
-        return np.concatenate([self._forward([one], 0)[-1] for one in samples])
+        every = np.arange(len(self._token_gain))
+        return np.concatenate([self._forward([one], every)[-1] for one in samples])
 
-    def _forward(self, batch: Sequence[Sample], dropout: float) -> list[np.ndarray]:
+    def _kept(self, dropout: float) -> np.ndarray:
+        """The tokens' columns that a step uses."""
+        blocks = np.arange(len(self._token_gain)).reshape(-1, _BLOCK)
+        drawn = self._random.permutation(len(blocks))[: round((1 - dropout) * len(blocks))]
+        return blocks[np.sort(drawn)].ravel()
+
+    def _gain(self, kept: np.ndarray) -> np.ndarray:
+        return self._token_gain[kept, None] * (len(self._token_gain) / len(kept))
+
+    def _forward(self, batch: Sequence[Sample], kept: np.ndarray) -> list[np.ndarray]:
         """Each layer's input, and then the scores."""
         patch, codes, first, second, scores = self._own
-        tokens = np.concatenate([_flat(one) for one in batch], dtype=np.float32)
-        tokens -= self._token_mean
-        gain = self._token_gain * (self._random.random(tokens.shape[1], np.float32) >= dropout)
-        self._gain = gain[:, None] / (1 - dropout)
-        hidden = np.maximum(tokens @ (patch.matrix * self._gain) + patch.bias, 0)
+        tokens = np.concatenate([_flat(one) for one in batch])
+        tokens = tokens.view(f"V{_BLOCK}").take(kept[::_BLOCK] // _BLOCK, axis=1).view(np.int8)
+        tokens = tokens.astype(np.float32)
+        matrix = patch.matrix[kept] * self._gain(kept)
+        hidden = np.maximum(tokens @ matrix + (patch.bias - self._token_mean[kept] @ matrix), 0)
         parts = zip(batch, _by_window(hidden, batch), strict=True)
         around = [np.hstack(_surroundings(one) @ part) for one, part in parts]
         both = np.hstack([hidden, np.concatenate(around)])
@@ -97,7 +108,7 @@ class Network:
         self, batch: Sequence[Sample], weights: np.ndarray, dropout: float
     ) -> list[np.ndarray]:
         """Of the pixels' weighted log loss, for each layer's matrix and bias."""
-        *inputs, scores = self._forward(batch, dropout)
+        *inputs, scores = self._forward(batch, kept := self._kept(dropout))
         slope = ONE_LABEL.probabilities(np.asfortranarray(scores))
         slope[np.arange(len(slope)), np.concatenate([one.labels for one in batch])] -= 1
         slopes = [slope * weights[:, None]]
@@ -117,8 +128,9 @@ class Network:
         found = []
         for given, slope in zip(inputs, reversed(slopes), strict=True):
             found += [given.T @ slope, np.ones(len(slope), np.float32) @ slope]
-        found[0] *= self._gain
-        return found
+        by_token = np.zeros_like(self._own.patch.matrix)
+        by_token[kept] = (found[0] - np.outer(self._token_mean[kept], found[1])) * self._gain(kept)
+        return [by_token, *found[1:]]
 
     def step(self, batch: Sequence[Sample], weights: np.ndarray, rate: float) -> None:
         self._steps += 1
@@ -127,7 +139,6 @@ class Network:
             values, (mean, square) = self._values[place], self._moments[place]
             mean += 0.1 * (gradient - mean)
             square += 0.01 * (gradient**2 - square)
-            values *= 1 - rate * DECAY
             values -= rate * RATES[place // 2] * mean / (np.sqrt(square) + 1e-8)
 
 

@@ -17,7 +17,7 @@ from sortal.domains.maps.descent import Network
 from sortal.domains.maps.head_graph import Layer, Layers, add_head
 from sortal.domains.maps.samples import Sample
 
-STEPS = 600
+STEPS = 800
 _WINDOWS_A_STEP = 4
 _RATE = 0.01
 _RARITY = 0.5

@@ -34,6 +34,7 @@ _PICTURE_ENDING = re.compile(
     r"[._ -](image|img|rgb|sat|leftimg8bit|jpe?g|png|tiff?)$|^(image|img)[._ -]"
 )
 _NAMES_CLASSES = re.compile(r"class|label|annotation|legend|palette|colou?r|categor|meta|names")
+_TEXT_SUFFIXES = ".txt", ".json", ".csv", ".names"
 _MOST_LEGEND_BYTES = 100_000
 
 
@@ -61,11 +62,15 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
     legend, used = legend_of(tree)
     dataset = replace(bare, examples=matched.examples, layout="pictures with masks", legend=legend)
     drawn = [name for name, place in LAYOUTS.items() if ".annotations." in place and is_asked]
+    # A file of names may begin with numbers that are also the names of pictures.
+    is_only_index = used and all(
+        one.name in used for one in tree.indexes(*_TEXT_SUFFIXES, *TABLE_SUFFIXES)
+    )
     return Reading(
         dataset,
         used,
         unnamed="a mask for no picture, or for several",
-        replaces=("folders", *drawn),
+        replaces=("folders", *drawn, *(("table", "lists") if is_only_index else ())),
     )
 
 
@@ -109,11 +114,12 @@ def _masks(tree: Tree) -> list[FileEntry]:
 
 
 def _are_drawn(entries: list[FileEntry]) -> bool:
-    """Whether most have long runs of one value, which photos do not."""
+    """Whether most have areas of one exact value, which photos do not."""
 
     def is_drawn(entry: FileEntry) -> bool:
         with suppress(UnreadableError):
-            return bool(decode_mask(read_bytes(entry.source)).lengths.mean() > 4)
+            mask = decode_mask(read_bytes(entry.source))
+            return bool(mask.lengths.mean() > 4 or mask.cores.sum() > 0.2 * mask.lengths.sum())
         return False
 
     return bool(np.mean([is_drawn(one) for one in entries[:: len(entries) // 3 + 1]]) > 0.5)
@@ -122,7 +128,7 @@ def _are_drawn(entries: list[FileEntry]) -> bool:
 def legend_of(tree: Tree) -> tuple[Legend, dict[str, str]]:
     """The first that a file gives, and what that file serves as."""
     stems = {_stem(entry.name) for entry in tree.pictures}
-    texts = tree.indexes(".txt", ".json", ".csv", ".names")
+    texts = tree.indexes(*_TEXT_SUFFIXES)
     for entry in sorted(texts, key=lambda one: len(one.parts)):
         if _NAMES_CLASSES.search(entry.parts[-1].lower()):
             with suppress(SortalError, UnreadableError):
