@@ -39,7 +39,9 @@ class Renumbered(Truth):
         return np.asarray(self._positions[self._truth.read(box, size)])
 
 
-def evaluate_pixels(model: Model, dataset: Dataset, options: DataOptions, *, new_subjects: bool = False) -> RunRecord:
+def evaluate_pixels(
+    model: Model, dataset: Dataset, options: DataOptions, *, new_subjects: bool = False
+) -> RunRecord:
     spec, card = spec_of(model), model.card
     require_own_bands(dataset.bands, spec.bands)
     dataset = _in_the_models_terms(labelled_only(dataset, options), card.classes)
@@ -50,7 +52,9 @@ def evaluate_pixels(model: Model, dataset: Dataset, options: DataOptions, *, new
             as_decoded(replace(some_rows, bands=tuple(spec.bands))), extractor
         )[0]
 
-    held_out = held_out_part(model, dataset, options, features, audit_pixels, new_subjects=new_subjects)
+    held_out = held_out_part(
+        model, dataset, options, features, audit_pixels, new_subjects=new_subjects
+    )
     feature_set, audit = held_out.feature_set, held_out.audit
     dataset, rows = feature_set.dataset, np.arange(len(feature_set.infos))
     judge = Judge(dataset.examples, card.classes, set(rows[~audit.leaks].tolist()))
