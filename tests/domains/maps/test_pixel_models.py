@@ -85,7 +85,7 @@ def test_the_command_python_and_the_server_agree(mapped, cli, tmp_path):
     assert (np.asarray(found.map) == saved).all()
     assert found.map.cover["weed"] == pytest.approx((values[:, 250:] == 2).mean(), abs=0.015)
     client = TestClient(create_app(mapped.model, Limits()), "http://127.0.0.1")
-    (sent,) = client.post("/map", files={"files": path.read_bytes()}).json()["predictions"]
+    (sent,) = client.post("/map", files={"file": path.read_bytes()}).json()["predictions"]
     assert (
         np.asarray(Image.open(io.BytesIO(base64.b64decode(sent["classes"].split(",")[1])))) == saved
     ).all()
@@ -96,7 +96,7 @@ def test_the_command_python_and_the_server_agree(mapped, cli, tmp_path):
     assert len(csv_rows(tmp_path / "m/plot.regions.csv")) == len(sent["regions"])
     assert (
         "overlay"
-        in client.post("/explain", files={"files": path.read_bytes()}).json()["predictions"][0]
+        in client.post("/explain", files={"file": path.read_bytes()}).json()["predictions"][0]
     )
 
 
