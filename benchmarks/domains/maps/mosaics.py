@@ -88,7 +88,7 @@ def large(given, folder, run):
     )
     mosaic = lay(folder / "large.tif", pixels, (given.side, given.side), **AS_JPEG)
     seconds, megabytes = measured(run.folder, mosaic, "--map", folder / "large", *SPRAY)
-    rate = given.side**2 / 1e6 / seconds
+    rate = given.side**2 / 1e6 / (seconds - start_up)
     yield (
         f"{given.side:,} x {given.side:,} with --map and --spray, detail {given.detail}",
         f"{rate:.2f} ({rate / small:.0%} of that), {seconds:.0f} CPU seconds, {megabytes:.0f} MB",

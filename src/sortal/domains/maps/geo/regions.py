@@ -10,10 +10,12 @@ from typing import IO, NamedTuple
 
 import numpy as np
 import shapely
+from PIL import Image
 from rasterio import features
 from scipy import ndimage
 from scipy.cluster.hierarchy import DisjointSet
 
+from sortal.core.workers import batches
 from sortal.domains.maps.class_map import LEAST_PIXELS
 from sortal.domains.maps.geo.gdal import confined
 from sortal.domains.maps.geo.geojson import AddFeatures, in_degrees, layer
@@ -25,6 +27,7 @@ MOST_POINTS = 100_000
 """A region with more, such as the soil around every plant of a field, stays in several parts."""
 
 _BYTES_A_POINT = 16
+_WRITTEN_AT_ONCE = 16
 
 
 class _Part(NamedTuple):
@@ -83,6 +86,11 @@ class Regions:
             self._joined.merge(*pair)
 
     def finish(self) -> None:
+        for batch in batches(self._joined_outlines(), _WRITTEN_AT_ONCE):
+            outlines, values, numbers = map(list, zip(*batch, strict=True))
+            self._write(np.array(outlines), values, numbers)
+
+    def _joined_outlines(self) -> Iterator[tuple[shapely.Geometry, int, int]]:
         regions = defaultdict(list)
         for label, part in self._parts.items():
             regions[self._joined[label]].append(part)
@@ -91,10 +99,9 @@ class Regions:
                 continue
             number = next(self._numbers)
             outlines: Iterable[shapely.Geometry] = map(self._outline, parts)
-            if sum(part.length for part in parts) <= MOST_POINTS * _BYTES_A_POINT:
+            if parts[1:] and sum(part.length for part in parts) <= MOST_POINTS * _BYTES_A_POINT:
                 outlines = [shapely.union_all(list(outlines))]
-            for outline in outlines:
-                self._write(np.array([outline]), [parts[0].value], [number])
+            yield from ((outline, parts[0].value, number) for outline in outlines)
 
     def _outline(self, part: _Part) -> shapely.Geometry:
         self._waiting.seek(part.start)
@@ -120,7 +127,7 @@ def writing_regions(path: Path, classes: Sequence[str], ground: Ground) -> Itera
 def _labelled(classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A number from 1 for each region, 0 for no data; and each number's class."""
     labels, values = np.zeros(classes.shape, np.int32), [NO_CLASS]
-    for value in np.flatnonzero(np.bincount(classes.ravel())[:NO_CLASS]).tolist():
+    for value in np.flatnonzero(Image.fromarray(classes).histogram()[:NO_CLASS]).tolist():
         own, found = ndimage.label(is_there := classes == value)
         np.add(own, len(values) - 1, out=labels, where=is_there)
         values += [value] * found
