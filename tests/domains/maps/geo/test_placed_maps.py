@@ -186,6 +186,14 @@ def test_a_place_is_never_lost_silently(run, cli, tmp_path, monkeypatch):
     assert (run.model.predict(path, tile=96).probabilities == in_windows).all()
 
 
+def test_a_prescription_for_unfamiliar_ground_comes_with_a_warning(run, cli, tmp_path):
+    stripes = np.broadcast_to(np.uint8(np.arange(96) // 8 % 2 * 255)[:, None, None], (96, 96, 3))
+    flags = "--tile", 96, "--map", tmp_path / "map", "--spray", "green", "--cell", 1
+    for pixels, is_unlike in ((stripes, True), (patchwork(PLAN), False)):
+        told = cli("predict", run.folder, save_mosaic(tmp_path / "a.tif", pixels), *flags)[2]
+        assert ("Check its overlay" in told) == is_unlike
+
+
 def test_a_cut_off_mosaic_gets_errors_and_no_map(run, cli, tmp_path):
     path = save_mosaic(tmp_path / "a.tif", patchwork(PLAN), compress="deflate")
     path.write_bytes(path.read_bytes()[:-20_000])

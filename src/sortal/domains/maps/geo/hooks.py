@@ -22,7 +22,8 @@ from sortal.domains.maps.rasters import Raster
 if TYPE_CHECKING:
     from sortal.domains.maps.geo.mosaic import Mosaic
 
-Prescribe: TypeAlias = Callable[[str, "Mosaic", ClassMap], None]
+Prescribe: TypeAlias = Callable[[str, "Mosaic", ClassMap, bool], None]
+"""Takes an input's name, the mosaic, its map, and whether it is like the training data."""
 
 
 def open_mosaic(example: Example) -> "Mosaic | None":
@@ -76,5 +77,5 @@ def prescribing(stream: Stream, spray: Spray, folder: Path) -> Stream:
     with spraying(spray, folder) as prescribe:
         for example, prediction in stream:
             if prediction.map is not None and (mosaic := open_mosaic(example)):
-                prescribe(example.name, mosaic, prediction.map)
+                prescribe(example.name, mosaic, prediction.map, bool(prediction.familiar))
             yield Answered(example, prediction)

@@ -57,7 +57,7 @@ class Sprayer:
         self._spray, self._folder = spray, folder
         self._rows: list[dict[str, Any]] = []
 
-    def prescribe(self, name: str, mosaic: Mosaic, class_map: ClassMap) -> None:
+    def prescribe(self, name: str, mosaic: Mosaic, class_map: ClassMap, is_familiar: bool) -> None:
         spray, ground = self._spray, mosaic.ground
         if ground is None or not any(class_map.counts):
             return
@@ -75,10 +75,18 @@ class Sprayer:
             100 * totals.saved,
             display_name(saved),
         )
+        if not is_familiar:
+            log.warning(
+                "%s is unlike the training data, so its prescription may miss much of the %s. "
+                "Check its overlay before you spray.",
+                name,
+                spray.target,
+            )
         self._rows.append(
             {
                 "path": name,
                 "prescription": display_name(saved.name),
+                "familiar": is_familiar,
                 **vars(spray),
                 "hectares": totals.hectares,
                 "hectares_to_spray": totals.sprayed,

@@ -80,7 +80,7 @@ class TileMap:
             **write_placed(mosaic, class_map, folder, stem),
             **areas_of(mosaic, counts),
         }
-        prescribe(name, mosaic, class_map)
+        prescribe(name, mosaic, class_map, 2 * self._unfamiliar < self._tiles)
         return [row]
 
     def _add(self, box: Box, labels: Sequence[str]) -> None:
