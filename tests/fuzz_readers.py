@@ -13,6 +13,7 @@ from pathlib import Path
 
 import atheris
 import numpy as np
+import soundfile
 from helpers import encoded, texture
 from PIL import Image
 
@@ -20,6 +21,9 @@ with atheris.instrument_imports(include=["sortal"]):
     from sortal.core.data.options import DataOptions
     from sortal.core.data.pictures import decode_picture
     from sortal.core.data.read import read_dataset
+    from sortal.core.data.recordings.clips import Clips
+    from sortal.core.data.recordings.recording import Hints
+    from sortal.core.data.recordings.sound import SoundRecording
     from sortal.core.data.tags import read_tags
     from sortal.core.data.tiles import cut_dataset
     from sortal.core.errors import SortalError
@@ -43,6 +47,12 @@ def arrays():
     return saved.getvalue()
 
 
+def sound(kind):
+    saved = io.BytesIO()
+    soundfile.write(saved, np.sin(np.arange(400) / 3), 8000, format=kind)
+    return saved.getvalue()
+
+
 def tags():
     exif = Image.Exif()
     exif.update({271: "Maker", 274: 6, 0x8825: {1: "N", 2: (1, 2, 3), 4: (4, 5, 6)}})
@@ -60,6 +70,7 @@ SEEDS = [
     ("table.csv", b"path,label,video\na.png,\"['a', 'b']\",1\nb.png,\"{'a': 1.0}\",2\n"),
     ("data.zip", archive("1\n2\n4\n")),
     ("data.npz", arrays()),
+    *(("sound", sound(kind)) for kind in ("WAV", "FLAC", "OGG", "MP3")),
     ("picture", encoded(texture(0, (8, 8)), "JPEG", exif=tags())),
     ("picture", encoded(texture(0, (8, 8)), "PNG", exif=tags())),
     ("picture", encoded(Image.fromarray(np.arange(64, dtype=np.uint16).reshape(8, 8)), "TIFF")),
@@ -72,6 +83,10 @@ def read(data):
         if name == "picture":
             header = decode_picture(content, 16).header
             read_tags(header), read_metadata(header)
+            return
+        if name == "sound":
+            clips = Clips(rate=8000, shortest=0.05, usual=0.05, window=0.05)
+            clips.signal(SoundRecording(content, name, Hints()))
             return
         if name == "signal":
             name, content = "data.zip", archive(content)

@@ -81,6 +81,14 @@ def test_uploads_are_answered_and_explained(heard, calls):
 
 
 @pytest.mark.slow
+def test_the_heat_lies_on_the_sound_and_not_on_the_silence(heard):
+    samples = np.r_[np.zeros(3000), call("rising", 99), np.zeros(1000)]
+    (found,) = heard.model.explain(samples)
+    assert not found.heat[:7].any()
+    assert 9 <= found.heat.argmax() <= 21
+
+
+@pytest.mark.slow
 def test_evaluate_leaves_out_a_learnt_clip_that_was_saved_again(heard, calls, tmp_path):
     data = make_calls(tmp_path / "new", 5, first_seed=200)
     save(data / "rising" / "again.ogg", soundfile.read(calls / "rising" / "3.wav")[0] / 2)

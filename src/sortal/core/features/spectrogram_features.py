@@ -4,11 +4,9 @@ None of them changes with the signal's overall level.
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from sortal.core.features.dinov2 import PATCH
 from sortal.core.features.extractor import Extractor, finish_features
 from sortal.core.features.spectrogram import Spectrogram, relative
 from sortal.core.model.graph import Graph
@@ -25,12 +23,6 @@ class SpectrogramGraph:
     serialized: bytes
     blocks: tuple[int, ...]
     embedding: slice
-    has_picture: bool
-
-    def add_features_by_time(self, graph: Graph) -> str:
-        """A value (times, width) whose mean is the features. Only the picture's vary with time."""
-        rows = graph("Concat", graph("Shape", "seen_by_time", end=1), [1], axis=0)
-        return graph("Concat", "seen_by_time", graph("Expand", "measured", rows), axis=1)
 
 
 def spectrogram_graph(
@@ -43,30 +35,21 @@ def spectrogram_graph(
     bands = min(texture_bands, spectrogram.bands - 1)
     texture = _texture(graph, power if apart > 1 else summed, spectrogram.bands, bands)
     course, course_width = _course(graph, summed, spectrogram.bands)
-    features = graph("Concat", texture, course, axis=1, name="measured")
+    features = graph("Concat", texture, course, axis=1)
     blocks: tuple[int, ...] = (apart * bands * (4 + 3 * _TIME_SCALES), course_width)
     embedding = slice(0, sum(blocks))
     if backbone is not None:
         features = graph("Concat", _seen(graph, summed, backbone), features, axis=1)
         blocks, embedding = (sum(backbone.blocks), *blocks), backbone.embedding
     serialized = finish_features(graph, features, sum(blocks))
-    return SpectrogramGraph(serialized, blocks, embedding, backbone is not None)
+    return SpectrogramGraph(serialized, blocks, embedding)
 
 
 def _seen(graph: Graph, power: str, backbone: Extractor) -> str:
     """The whole spectrogram as a grey picture, with high pitch on top, through the backbone."""
     grey = graph.cast(graph("Mul", graph("Relu", relative(graph, power)), 255.0), np.uint8)
     upright = graph("Slice", graph("Transpose", grey, perm=[1, 2, 0]), [-1], [-(2**31)], [0], [-1])
-    own, side = Graph(backbone.graph), backbone.spec.size // PATCH
-    assert backbone.add_patch_features is not None
-    own("ReduceMean", backbone.add_patch_features(own), [0], keepdims=0, name="by_time")
-    width = sum(backbone.blocks)
-    features, by_time = graph.include(
-        own.finish({"features": [1, width], "by_time": [side, width]}),
-        {"picture": graph("Tile", upright, [1, 1, 3])},
-    )
-    graph("Identity", by_time, name="seen_by_time")
-    return features
+    return graph.include(backbone.graph, {"picture": graph("Tile", upright, [1, 1, 3])})[0]
 
 
 def _fewer_bands(graph: Graph, values: str, bands: int, wanted: int) -> str:
@@ -76,28 +59,27 @@ def _fewer_bands(graph: Graph, values: str, bands: int, wanted: int) -> str:
 
 def _texture(graph: Graph, power: str, bands: int, wanted: int) -> str:
     """For each band: its level, how it rises and falls at several speeds, and how tonal it is."""
-    over_time = partial(graph, keepdims=1)
     levels = relative(graph, _fewer_bands(graph, power, bands, wanted))
     # Loud moments weigh more, so that the silence around a sound does not water it down.
     loudness = graph("Pow", graph("Add", graph("ReduceSum", power, [1]), 1e-30), 0.15)
     weights = graph("Div", loudness, graph("ReduceSum", loudness, [2]))
 
     def weighted(values: str) -> str:
-        return over_time("ReduceSum", graph("Mul", values, weights), [2])
+        return graph("ReduceSum", graph("Mul", values, weights), [2])
 
     def logarithm(values: str, floor: float) -> str:
         return graph("Log", graph("Add", graph("Relu", values), floor))
 
     offsets = graph("Sub", levels, mean := weighted(levels))
     spread = graph("Sqrt", weighted(graph("Mul", offsets, offsets)))
-    parts = [mean, over_time("ReduceMax", levels, [2]), spread]
+    parts = [mean, graph("ReduceMax", levels, [2]), spread]
     for _ in range(_TIME_SCALES):
         padded = graph("Pad", levels, [0, 0, 0, 0, 0, 1], mode="edge")
         change = _differences(graph, padded, axis=2)
         parts += [
-            logarithm(over_time("ReduceMean", graph("Abs", change), [2]), 1e-3),
-            logarithm(over_time("ReduceMax", change, [2]), 1e-2),
-            logarithm(over_time("ReduceMax", graph("Neg", change), [2]), 1e-2),
+            logarithm(graph("ReduceMean", graph("Abs", change), [2]), 1e-3),
+            logarithm(graph("ReduceMax", change, [2]), 1e-2),
+            logarithm(graph("ReduceMax", graph("Neg", change), [2]), 1e-2),
         ]
         levels = graph("AveragePool", padded, kernel_shape=[2], strides=[2])
     ridges = weighted(graph("Abs", _differences(graph, relative(graph, power), axis=1)))

@@ -123,8 +123,8 @@ class SpectrogramLearner(Learner):
     def fit(self, subset: Subset) -> LinearFit:
         graph = self._graph
         head = fit_head(self._table, subset, blocks=graph.blocks, penalty=self._penalty)
-        by_time = graph.add_features_by_time if graph.has_picture else None
-        fit = LinearFit(head, self._table, graph.embedding, lambda: graph.serialized, by_time)
+        # No evidence: the backbone spreads it over silence too, so `explain` hides parts instead.
+        fit = LinearFit(head, self._table, graph.embedding, lambda: graph.serialized, None)
         fit.notes = self._notes
         return fit
 

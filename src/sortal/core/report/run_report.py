@@ -25,7 +25,7 @@ class RunReport:
         if feature_set.dataset.kind == "picture":
             own_charts = data_views.picture_charts(feature_set)
         elif is_sound(feature_set.dataset.cutting):
-            own_charts = [data_views.spectrum_chart(feature_set, self._classes)]
+            own_charts = [data_views.spectrum_chart(feature_set, self._classes)] if pictures else []
         else:
             own_charts = data_views.signal_charts(feature_set, self._classes) if pictures else []
         self._charts = {

@@ -2,9 +2,9 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -48,10 +48,19 @@ class SoundRecording(Recording):
                 yield Stretch(mixed, start / self.rate, (start := start + len(block)) / self.rate)
 
 
-def _stream(source: FileSource) -> BinaryIO:
+class _Stream(io.BufferedReader):
+    """A damaged header may point before the file's start, and libsndfile cannot take an error."""
+
+    def seek(self, target: int, whence: int = 0, /) -> int:
+        with suppress(OSError, ValueError):
+            super().seek(target, whence)
+        return self.tell()
+
+
+def _stream(source: FileSource) -> _Stream:
     if isinstance(source, Path) and source.is_file():
-        return source.open("rb")
-    return io.BytesIO(read_bytes(source))
+        return _Stream(io.FileIO(source))
+    return _Stream(io.BytesIO(read_bytes(source)))
 
 
 @contextmanager
