@@ -235,3 +235,14 @@ def test_a_class_that_is_rare_only_among_the_scored_is_not_said_to_lack_examples
     np.savez(tmp_path / "d.npz", **parts, y_test=labels[kept])
     summary = sortal.train(tmp_path / "d.npz", out=tmp_path / "run").summary
     assert "but not in training" in summary and "Add examples" not in summary
+
+
+def test_a_test_part_with_one_set_of_labels_gives_no_undefined_figure_in_words(tmp_path):
+    inputs, labels = waves(24, 20)
+    cells = [f"{label}{';loud' if n % 3 else ''},train" for n, label in enumerate(labels[:20])]
+    cells += [f"{labels[0]};loud,test"] * 4
+    lines = [f"{cell},{','.join(map(str, one))}" for cell, one in zip(cells, inputs, strict=True)]
+    header = "label,split," + ",".join(f"t{step}" for step in range(20))
+    (tmp_path / "t.csv").write_text("\n".join([header, *lines]))
+    summary = sortal.train(tmp_path / "t.csv", out=tmp_path / "run").summary
+    assert "all its labels" in summary and "nan%" not in summary
