@@ -1,7 +1,8 @@
 """Orthomosaics: memory and speed on a large one, and where GDAL's own tools place the outputs.
 
-The mosaic is laid from the `crops` photos, at a made-up centimetre a pixel. The model is coarse and
-briefly trained, which keeps the run short, and makes reading and writing count for more.
+The mosaic is laid from the `crops` photos, at a made-up centimetre a pixel. The model is briefly
+trained, at the detail that cross-validation chose on such a mosaic. A coarser one keeps the run
+short, and makes reading and writing count for more.
 """
 
 import json
@@ -13,6 +14,7 @@ import rasterio
 from affine import Affine
 from PIL import Image
 from rasterio.windows import Window
+from scipy import ndimage
 
 import sortal
 from benchmarks.measuring import SORTAL, parser_for, print_table, scratch, timed
@@ -124,8 +126,10 @@ def placed(given, folder, run):
         cells = np.kron(
             is_weed.reshape(9, 100, 20, 100).any(axis=(1, 3)), np.ones((100, 100), bool)
         )
+        # In degrees, a cell is not quite a whole number of pixels.
+        is_clear = ndimage.maximum_filter(cells, 3) == ndimage.minimum_filter(cells, 3)
         off = [
-            int((burnt(out / f"a_spray.{suffix}", mosaic, folder, "RATE > 0") != cells).sum())
+            (burnt(out / f"a_spray.{suffix}", mosaic, folder, "RATE > 0") != cells)[is_clear].sum()
             for suffix in ("shp", "geojson")
         ]
         system = json.loads(gdal("gdalsrsinfo", "-o", "projjson", out / "a_spray.shp"))["name"]
@@ -133,7 +137,7 @@ def placed(given, folder, run):
             name,
             f"corners off by {shift:.0e} px; {(outlined & ~is_weed).sum()} of {outlined.sum():,} "
             f"outlined pixels are not weed; {off[0]} and {off[1]} of {cells.sum():,} sprayed "
-            f"pixels differ in the shapefile ({system}) and the GeoJSON",
+            f"pixels are over a pixel off in the shapefile ({system}) and the GeoJSON",
         )
 
 
@@ -141,7 +145,7 @@ if __name__ == "__main__":
     parser, parts = parser_for(__doc__), {"large": large, "placed": placed}
     parser.add_argument("parts", nargs="*", help="large or placed; both by default")
     parser.add_argument("--side", type=int, default=20_000, help="the large mosaic's, in pixels")
-    parser.add_argument("--detail", type=int, default=56, help="the model's; less takes longer")
+    parser.add_argument("--detail", type=int, default=25, help="the model's; less takes longer")
     given = parser.parse_args()
     with scratch() as folder:
         run = trained(given, folder)

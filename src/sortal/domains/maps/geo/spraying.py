@@ -14,6 +14,8 @@ from sortal.domains.maps.rasters import NO_CLASS
 
 MOST_CELLS = 25_000_000
 
+_SLIVER = 0.1
+"""Less of a cell, at the mosaic's edge, is a part of the cell before it."""
 _OUTSIDE, _SPARED, _SPRAYED = range(3)
 
 
@@ -40,8 +42,8 @@ class _Axis:
     @classmethod
     def of(cls, pixels: int, step: float, spray: Spray) -> "_Axis":
         side = spray.cell / step
-        # Less than half a pixel would be a cell without a pixel's middle in it.
-        starts = side * np.arange(max(1, math.ceil((pixels - 0.501) / side)))
+        rest = max(0.501, _SLIVER * side)  # Less than half a pixel would hold no pixel's middle.
+        starts = side * np.arange(max(1, math.ceil((pixels - rest) / side)))
         return cls(np.r_[starts, pixels], spray.margin / step)
 
     @property
@@ -127,7 +129,7 @@ def require_fitting(spray: Spray, size: tuple[int, int], step: tuple[float, floa
 
 
 def _most_in_a_cell(spray: Spray, step: tuple[float, float]) -> float:
-    return (spray.cell / step[0] + 2) * (spray.cell / step[1] + 2)
+    return math.prod((1 + _SLIVER) * spray.cell / side + 2 for side in step)
 
 
 def _touched(axis: _Axis, edges: np.ndarray) -> tuple[slice, np.ndarray]:
