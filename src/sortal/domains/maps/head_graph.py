@@ -14,7 +14,9 @@ CELLS = 2
 """Along a patch's side."""
 REACHES = (1, 3)
 """A patch is also given the means of the patches this near."""
-COLOUR_WIDTH = 9
+BLURS = (1, 3)
+"""Each is a mean of 3 x 3 pixels, this far apart, of the one before."""
+COLOUR_WIDTH = 3 * (1 + len(BLURS))
 
 
 class Layer(NamedTuple):
@@ -33,19 +35,15 @@ class Layers(NamedTuple):
 
 def add_colours(graph: Graph, picture: str) -> str:
     """(COLOUR_WIDTH, pixels): red, green and blue, as they are and blurred twice."""
-    planes = graph("Unsqueeze", graph("Transpose", picture, perm=[2, 0, 1]), [0])
-    stack = [graph("Sub", graph.cast(planes, np.float32), 128.0)]
-    for spacing in (1, 3):
-        edge = graph("Pad", stack[-1], [0, 0, spacing, spacing] * 2, mode="edge")
-        box = np.full((3, 1, 3, 3), 1 / 9)
-        stack.append(graph("Conv", edge, box, group=3, dilations=[spacing] * 2))
-    return graph("Reshape", graph("Concat", *stack, axis=1), [COLOUR_WIDTH, -1])
-
-
-def colours_graph() -> bytes:
-    graph = Graph()
-    picture = graph.input("picture", np.uint8, ["height", "width", 3])
-    return graph.finish({add_colours(graph, picture): [COLOUR_WIDTH, "pixels"]})
+    stack = [graph.cast(graph("Transpose", picture, perm=[2, 0, 1]), np.float32)]
+    for spacing in BLURS:
+        blurred = graph("Pad", stack[-1], [0, spacing, spacing] * 2, mode="edge")
+        for axis in (1, 2):  # Sums of slices are faster than a Conv on three channels.
+            spans = (0, -2 * spacing), (spacing, -spacing), (2 * spacing, 2**31)
+            first, *others = (graph("Slice", blurred, [a], [b], [axis]) for a, b in spans)
+            blurred = graph("Add", graph("Add", first, others[0]), others[1])
+        stack.append(graph("Mul", blurred, 1 / 9))
+    return graph("Reshape", graph("Concat", *stack, axis=0), [COLOUR_WIDTH, -1])
 
 
 def add_head(graph: Graph, layers: Layers, picture: str, tokens: str) -> str:

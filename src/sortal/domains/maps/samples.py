@@ -1,15 +1,12 @@
 """What is kept of a window to learn from: its tokens, and a sample of its labelled pixels."""
 
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
-import onnxruntime
 from scipy import sparse
 
-from sortal.core.model.runtime import open_session
 from sortal.domains.maps.backbone import Encoded
-from sortal.domains.maps.head_graph import CELLS, colours_graph
+from sortal.domains.maps.head_graph import BLURS, CELLS
 from sortal.domains.maps.rasters import NO_CLASS
 
 PIXELS_A_WINDOW = 512
@@ -55,17 +52,24 @@ def sample_window(
     if not len(known):
         return None
     chosen, weights = _drawn(labels, known, patch, random)
-    colours = _colours_session().run(None, {"picture": pixels})[0]
-    places = _places(*np.divmod(chosen, labels.shape[1]), labels.shape, encoded.tokens.shape)
+    rows, columns = np.divmod(chosen, labels.shape[1])
+    colours = np.hstack([_blurred(pixels, rows, columns, BLURS[:n]) for n in range(len(BLURS) + 1)])
+    places = _places(rows, columns, labels.shape, encoded.tokens.shape)
     is_sparse = len(known) < _SPARSE_SHARE * labels.size
-    return Sample(
-        encoded, colours[:, chosen].T.copy(), places, labels.ravel()[chosen], weights, is_sparse
-    )
+    return Sample(encoded, colours, places, labels.ravel()[chosen], weights, is_sparse)
 
 
-@cache
-def _colours_session() -> onnxruntime.InferenceSession:
-    return open_session(colours_graph())
+def _blurred(
+    pixels: np.ndarray, rows: np.ndarray, columns: np.ndarray, spacings: tuple[int, ...]
+) -> np.ndarray:
+    """What `add_colours` gives, at these pixels alone."""
+    height, width = pixels.shape[:2]
+    ys, xs = rows[None], columns[None]
+    for spacing in reversed(spacings):
+        ys = np.r_[ys - spacing, ys, ys + spacing].clip(0, height - 1)
+        xs = np.r_[xs - spacing, xs, xs + spacing].clip(0, width - 1)
+    near = pixels.reshape(-1, 3).take(ys[:, None] * width + xs, axis=0)
+    return np.asarray(near.reshape(-1, len(rows), 3).mean(axis=0, dtype=np.float32))
 
 
 def _drawn(

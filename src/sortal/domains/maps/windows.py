@@ -30,6 +30,10 @@ class View(NamedTuple):
     @classmethod
     def with_patches_of(cls, pixels: float) -> "View":
         """For patches of about this many of a picture's own pixels."""
+        # A picture is quickest to read at a half, a quarter or an eighth of its size.
+        for factor in (2, 4, 8):
+            if 0.75 * MOST_PATCH <= round(pixels / factor) <= MOST_PATCH:
+                return cls(1 / factor, round(pixels / factor))
         patch = min(max(round(pixels), LEAST_PATCH), MOST_PATCH)
         return cls(min(1.0, patch / round(max(pixels, 1))), patch)
 
