@@ -9,7 +9,7 @@ from sortal.core.scoring.targets import ONE_LABEL
 from sortal.domains.maps.head_graph import CELLS, COLOUR_WIDTH, REACHES, Layer, Layers
 from sortal.domains.maps.samples import Sample
 
-PATCH_UNITS, CODE_WIDTH, PIXEL_UNITS = 48, 8, 24
+PATCH_UNITS = 48
 DROPOUT = 0.5
 _BLOCK = 16
 """Tokens' values are dropped so many at a time, which makes a step cheaper too."""
@@ -31,16 +31,20 @@ class Network:
         spreads, axes = np.linalg.eigh(centred.T @ centred / len(centred))
         self._whitening = (axes / np.sqrt(spreads.clip(0) + 1)).astype(np.float32)
 
+        # ONNX Runtime is twice as fast with fewer than 16 inputs and with units in sixteens.
+        self._code, units = (
+            (6, 16) if classes <= 4 else (min(32, classes + 4), 32 + classes // 16 * 16)
+        )
         shapes = [
             (tokens.shape[1], PATCH_UNITS),
-            ((1 + len(REACHES)) * PATCH_UNITS, CELLS**2 * CODE_WIDTH),
-            (CODE_WIDTH + COLOUR_WIDTH, PIXEL_UNITS),
-            (PIXEL_UNITS, PIXEL_UNITS),
-            (PIXEL_UNITS, classes),
+            ((1 + len(REACHES)) * PATCH_UNITS, CELLS**2 * self._code),
+            (self._code + COLOUR_WIDTH, units),
+            (units, units),
+            (units, classes),
         ]
         matrices = [random.standard_normal(one, np.float32) / one[0] ** 0.5 for one in shapes]
         matrices[0] *= 0.3
-        matrices[1] = np.tile(matrices[1][:, :CODE_WIDTH], CELLS**2)
+        matrices[1] = np.tile(matrices[1][:, : self._code], CELLS**2)
         self._own = Layers(*(Layer(one, np.zeros(one.shape[1], np.float32)) for one in matrices))
         self._values = [values for layer in self._own for values in layer]
         self._moments = [np.zeros((2, *one.shape), np.float32) for one in self._values]
@@ -50,12 +54,12 @@ class Network:
         """For tokens and colours as they come."""
         patch, codes, first, second, scores = self._own
         matrix = patch.matrix * self._token_gain[:, None]
-        by_colour = self._whitening @ first.matrix[CODE_WIDTH:]
+        by_colour = self._whitening @ first.matrix[self._code :]
         return Layers(
             Layer(matrix, patch.bias - self._token_mean @ matrix),
             codes,
             Layer(
-                np.r_[first.matrix[:CODE_WIDTH], by_colour],
+                np.r_[first.matrix[: self._code], by_colour],
                 first.bias - self._colour_mean @ by_colour,
             ),
             second,
@@ -93,7 +97,7 @@ class Network:
         around = [np.hstack(_surroundings(one) @ part) for one, part in parts]
         both = np.hstack([hidden, np.concatenate(around)])
         coded = [
-            one.places @ part.reshape(-1, CODE_WIDTH)
+            one.places @ part.reshape(-1, self._code)
             for one, part in zip(
                 batch, _by_window(both @ codes.matrix + codes.bias, batch), strict=True
             )
@@ -114,10 +118,10 @@ class Network:
         slopes = [slope * weights[:, None]]
         for place in (4, 3):
             slopes.append(slopes[-1] @ self._own[place].matrix.T * (inputs[place] > 0))
-        by_pixel = slopes[-1] @ self._own.first.matrix[:CODE_WIDTH].T
+        by_pixel = slopes[-1] @ self._own.first.matrix[: self._code].T
         parts = np.split(by_pixel, np.cumsum([len(one.labels) for one in batch[:-1]]))
         by_cell = np.concatenate([one.places.T @ p for one, p in zip(batch, parts, strict=True)])
-        slopes.append(by_cell.reshape(-1, CELLS**2 * CODE_WIDTH))
+        slopes.append(by_cell.reshape(-1, CELLS**2 * self._code))
         by_input = (slopes[-1] @ self._own.codes.matrix.T).reshape(len(inputs[1]), -1, PATCH_UNITS)
         own, parts = by_input[:, 0], _by_window(by_input[:, 1:], batch)
         spread = [

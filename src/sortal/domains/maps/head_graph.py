@@ -50,12 +50,15 @@ def add_head(graph: Graph, layers: Layers, picture: str, tokens: str) -> str:
     """The scores (1, classes, height, width)."""
     sides = graph("Shape", picture, end=2)
     codes = _enlarged(graph, _codes(graph, layers, tokens), sides)
-    values = graph("Concat", codes, add_colours(graph, picture), axis=0)
-    # With pixels along the last axis, each layer is one long product.
+    joined = graph("Concat", codes, add_colours(graph, picture), axis=0)
+    values = graph("Reshape", joined, graph("Concat", [1, -1], sides, axis=0))
     for layer in (layers.first, layers.second):
-        values = graph("Relu", graph("Gemm", layer.matrix.T, values, layer.bias[:, None]))
-    scores = graph("Gemm", layers.scores.matrix.T, values, layers.scores.bias[:, None])
-    return graph("Reshape", scores, graph("Concat", [1, -1], sides, axis=0))
+        values = graph("Relu", _at_each_place(graph, layer, values))
+    return _at_each_place(graph, layers.scores, values)
+
+
+def _at_each_place(graph: Graph, layer: Layer, planes: str) -> str:
+    return graph("Conv", planes, layer.matrix.T[:, :, None, None], layer.bias)
 
 
 def _codes(graph: Graph, layers: Layers, tokens: str) -> str:
@@ -68,7 +71,7 @@ def _codes(graph: Graph, layers: Layers, tokens: str) -> str:
         for reach in REACHES
     ]
     both = graph("Concat", planes, *around, axis=1)
-    codes = graph("Conv", both, layers.codes.matrix.T[:, :, None, None], layers.codes.bias)
+    codes = _at_each_place(graph, layers.codes, both)
     return graph("DepthToSpace", codes, blocksize=CELLS)
 
 
