@@ -109,3 +109,14 @@ def test_scores_leave_out_pixels_without_label_or_data():
     )
     assert scores.baseline == 0.3
     assert scores.overall["mean_iou"].low < 2 / 3 < scores.overall["mean_iou"].high
+
+
+def test_intervals_over_pictures_cover_the_truth():
+    random, covered = np.random.default_rng(0), []
+    for _ in range(60):
+        missed = random.integers(400, size=12)  # Of 1,000 pixels of the first class.
+        hits = np.c_[1000 - missed, np.full(12, 1000)]
+        counts = np.stack([hits, np.full((12, 2), 1000), hits + np.outer(missed, [0, 1])], axis=1)
+        _, low, high = measure_pixels(counts, np.arange(12)).per_class["iou"][0]
+        covered.append(low < 0.8 < high < low + 0.25)
+    assert np.mean(covered) >= 0.9

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from scipy.special import expit, logit, stdtrit
 
 from sortal.core.scoring.intervals import Estimate, effective_groups, estimates, resampling_weights
 from sortal.core.scoring.metrics import share_below
@@ -78,8 +79,24 @@ def measure_pixels(counts: np.ndarray, groups: np.ndarray) -> PixelMetrics:
     found = {}
     for name, (value,) in values.items():
         variances = np.ma.masked_invalid(resampled[name]).var(axis=0).filled(0)
-        found[name] = estimates(value, variances, np.array(totals[1].sum()), np.array(worth))
+        found[name] = _intervals(value, variances, worth)
     overall = dict(zip(_OVERALL, found.pop("overall"), strict=True))
     shares = totals[1:] / totals[1].sum()
     baseline = float(shares[0].max() / np.count_nonzero(shares[0]))
     return PixelMetrics(overall, found, shares[0].round(6), shares[1].round(6), round(baseline, 6))
+
+
+def _intervals(values: np.ndarray, variances: np.ndarray, groups: float) -> list[Estimate]:
+    """Student's, on the log odds: a picture's pixels are never all right or all wrong.
+
+    Where the pictures show no spread, each group counts as one example.
+    """
+    freedom = max(groups - 1, 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        error = np.sqrt(variances * (freedom + 1) / freedom) / (values * (1 - values))
+        low, high = expit(logit(values) + np.outer([-1, 1], stdtrit(freedom, 0.975) * error))
+    cautious = estimates(values, variances, np.array(groups), np.array(groups))
+    return [
+        Estimate(one.value, float(below), float(above)) if above - below > 1e-6 else one
+        for one, below, above in zip(cautious, low, high, strict=True)
+    ]

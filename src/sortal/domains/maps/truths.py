@@ -156,7 +156,7 @@ def _from_masks(dataset: Dataset, options: DataOptions, learnt: Legend) -> Datas
     if sideways := sum(turn > 1 for _, _, turn, _ in found):
         notes.append(f"Turned {count(sideways, 'mask')} upright, as their pictures are shown.")
     if unnamed := [name for name, mark in key.legend if name == mark]:
-        example_legend = ",".join(f"NAME={mark}" for mark in unnamed[:4])
+        example_legend = ",".join(f"NAME{n}={mark}" for n, mark in enumerate(unnamed[:4], 1))
         notes.append(f"To name the classes {some(unnamed)}, add --legend {example_legend}.")
     return replace(
         dataset,
