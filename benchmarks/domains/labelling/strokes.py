@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import shutil
 import time
 
@@ -17,7 +18,7 @@ from sortal.domains.labelling.painting import open_painting
 from sortal.web.guards import Limits
 
 CLASSES = ("soil", "carrot", "weed")
-DRAWS, PICTURES, SHARE = 2, 5, 0.01
+PICTURES, SHARE = 5, 0.01
 RADIUS, STEP, STEPS = 4, 4, 15
 """In pixels: a stroke is at most 9 wide and 60 long."""
 STROKES_A_LOOK = 6
@@ -29,6 +30,14 @@ def truth_of(picture):
         Image.open(picture.parents[1] / "masks" / f"{picture.stem}.png").convert("RGB")
     )
     return np.select([mask[..., 0] > 127, mask[..., 1] > 127], [2, 1]).astype(np.uint8)
+
+
+def name_of(picture):
+    return f"{picture.parents[1].name}/{picture.name}"
+
+
+def mask_of(folder, picture):
+    return (folder / "sortal-masks" / name_of(picture)).with_suffix(".png")
 
 
 def stroke_in(depth, starts, random):
@@ -50,8 +59,8 @@ def stroke_in(depth, starts, random):
 class Painter:
     """Stands in for a person, through the page's own requests."""
 
-    def __init__(self, folder, random):
-        self.folder, self.random, self.waits, self.strokes = folder, random, [], 0
+    def __init__(self, folder):
+        self.folder, self.waits, self.strokes = folder, [], 0
         self.client = TestClient(create_app(open_painting(folder), Limits()), "http://localhost")
         for name in CLASSES:
             self.post("/class", name=name)
@@ -59,29 +68,29 @@ class Painter:
     def post(self, path, **body):
         return self.client.post(path, json=body).raise_for_status().json()
 
-    def map(self, name, shape):
-        if found := self.post("/map", picture=name)["map"]:
+    def map(self, picture):
+        if found := self.post("/map", picture=name_of(picture))["map"]:
             image = Image.open(io.BytesIO(base64.b64decode(found.partition(",")[2])))
-            return np.asarray(image.resize(shape[::-1], Image.Resampling.NEAREST))
+            return np.asarray(image.resize(Image.open(picture).size, Image.Resampling.NEAREST))
 
-    def paint(self, picture, corrects):
+    def paint(self, picture, corrects, random):
         """Each class in turn: anywhere in it, or with `corrects` where the map is wrong."""
-        truth, name = truth_of(picture), picture.name
+        truth, name = truth_of(picture), name_of(picture)
         depths = {v: ndimage.distance_transform_edt(truth == v) for v in np.unique(truth).tolist()}
         # Nobody aims at a border's last pixel.
         insides = {value: depth >= 2 for value, depth in depths.items() if depth.max() >= 2}
-        seen, painted = self.map(name, truth.shape), np.zeros(truth.shape, bool)
+        seen, painted = self.map(picture), np.zeros(truth.shape, bool)
         for number in range(1000):
             value = list(insides)[number % len(insides)]
             wrong = insides[value] & ~painted & (seen != value)
             starts = wrong if corrects and wrong.any() else insides[value]
-            stroke = stroke_in(depths[value], starts, self.random)
+            stroke = stroke_in(depths[value], starts, random)
             started = time.perf_counter(), time.process_time()
             self.post("/stroke", picture=name, id=str(number), value=value, **stroke)
             if number % STROKES_A_LOOK == STROKES_A_LOOK - 1:
-                seen = self.map(name, truth.shape)
+                seen = self.map(picture)
                 self.waits.append(np.subtract((time.perf_counter(), time.process_time()), started))
-            with Image.open(self.folder / "sortal-masks" / f"{picture.stem}.png") as mask:
+            with Image.open(mask_of(self.folder, picture)) as mask:
                 painted = np.asarray(mask) != 255
             if painted.mean() > SHARE:
                 self.post("/undo", picture=name, id=str(number), state="undone")
@@ -97,40 +106,20 @@ def mean_iou(pictures, map_of):
     return np.mean(table.diagonal() / (table.sum(0) + table.sum(1) - table.diagonal()))
 
 
-def trained_iou(data, out, scored, **options):
-    model = sortal.train(data, out=out, **options).model
-
-    def map_of(picture):
-        found = model.predict(picture)[0].map
-        return np.array([CLASSES.index(name) for name in found.classes])[np.asarray(found)]
-
-    return mean_iou(scored, map_of)
-
-
-def full_masks_iou(pictures, folder, scored):
-    for kind in ("images", "masks"):
-        (folder / kind).mkdir(parents=True)
+def lay_out(folder, pictures):
+    """As train/ and test/, so that `train` scores the one model on the test part."""
     for one in pictures:
-        shutil.copy(one, folder / "images")
-        Image.fromarray(truth_of(one)).save(folder / "masks" / f"{one.stem}.png")
-    legend = {name: value for value, name in enumerate(CLASSES)}
-    return trained_iou(folder, folder.with_name(f"{folder.name}-run"), scored, legend=legend)
+        (folder / name_of(one)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(one, folder / name_of(one))
+    return Painter(folder)
 
 
-def painted(pictures, folder, scored, corrects, draw):
-    """The painter, and the IoU of the page's own map. Pictures to score get no stroke."""
-    folder.mkdir()
-    for one in (*pictures, *scored):
-        shutil.copy(one, folder)
-    painter = Painter(folder, np.random.default_rng(draw))
-    for one in pictures:
-        painter.paint(one, corrects)
-    while painter.post("/map", picture=pictures[0].name)["is_rough"]:
-        pass
-    iou = mean_iou(scored, lambda one: painter.map(one.name, Image.open(one).size[::-1]))
-    for one in scored:
-        (folder / one.name).unlink()
-    return painter, iou
+def trained_iou(folder, fully_masked):
+    for one in fully_masked:
+        mask_of(folder, one).parent.mkdir(exist_ok=True)
+        Image.fromarray(truth_of(one)).save(mask_of(folder, one))
+    run = sortal.train(folder, out=folder.with_name("run"))
+    return json.loads((run.folder / "metrics.json").read_text())["mean_iou"]["value"]
 
 
 def parts_of(data):
@@ -138,23 +127,29 @@ def parts_of(data):
 
 
 def one_draw(data, folder, draw, corrects):
-    pool, test = parts_of(data)
-    five = np.random.default_rng(draw).permutation(pool)[:PICTURES]
-    own = folder / f"{draw}-{corrects}"
-    if corrects:
-        full = full_masks_iou(five, folder / f"{draw}-full", test)
-        yield f"draw {draw}: full masks of the five", f"{full:.3f}"
-    painter, live = painted(five, own, test, corrects, draw)
-    how = "where the map is wrong" if corrects else "at random"
-    trained = trained_iou(own, folder / "run", test)
-    yield f"{painter.strokes} strokes {how}", f"`train` {trained:.3f}; the page's map {live:.3f}"
+    (pool, test), random = parts_of(data), np.random.default_rng(draw)
+    five, own = list(random.permutation(pool)[:PICTURES]), folder / f"{draw}-{corrects}"
+    painter = lay_out(own, five + test)
+    for one in five:
+        painter.paint(one, corrects, random)
     for clock, times in zip(("seconds", "CPU seconds"), np.transpose(painter.waits), strict=True):
         result = f"median {np.median(times):.2f}, at most {times.max():.2f}"
         yield f"from a stroke to its map, {clock} ({len(times)} times)", result
+    while painter.post("/map", picture=name_of(five[0]))["is_rough"]:
+        pass
+    live = mean_iou(test, painter.map)
+    how = "where the map is wrong" if corrects else "at random"
+    yield f"draw {draw}, {painter.strokes} strokes {how}: the page's map", f"{live:.3f}"
+    yield "`train` on those strokes", f"{trained_iou(own, test):.3f}"
+    yield "`train` on full masks of the five", f"{trained_iou(own, five):.3f}"
 
 
 def correcting(data, folder):
-    for draw in range(DRAWS):
+    yield from one_draw(data, folder, 0, corrects=True)
+
+
+def other_fives(data, folder):
+    for draw in (1, 2):
         yield from one_draw(data, folder, draw, corrects=True)
 
 
@@ -165,8 +160,10 @@ def blind(data, folder):
 
 def all_masks(data, folder):
     pool, test = parts_of(data)
-    yield f"full masks of all {len(pool)}", f"{full_masks_iou(pool, folder / 'all', test):.3f}"
+    lay_out(folder / "all", pool + test)
+    iou = trained_iou(folder / "all", pool + test)
+    yield f"`train` on full masks of all {len(pool)}", f"{iou:.3f}"
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, correcting, all_masks, blind)
+    run_parts(__doc__, correcting, other_fives, blind, all_masks)
