@@ -111,7 +111,8 @@ def test_train_learns_from_the_strokes_alone(field, tmp_path):
         tab.paint("b", 1, 50, f"{number}.png")
     tab.paint("a", 2, 30)
     tab.turn("a", "undone")
-    found = sortal.train(field, out=tmp_path / "run").model.predict(field / "6.png")[0].map
+    run = sortal.train(field, out=tmp_path / "run", folds=2, settings={"steps": 60, "detail": 7})
+    found = run.model.predict(field / "6.png")[0].map
     assert sorted(found.classes) == ["bare, dry soil", "weed"]
     is_weed = np.asarray(found) == found.classes.index("weed")
     assert np.mean(is_weed == (np.arange(60) >= 30)) > 0.85
