@@ -18,7 +18,7 @@ from sortal.core.features import dinov2
 from sortal.core.features import output_tables as tables
 from sortal.core.methods.backbones import warn_of_licence
 from sortal.core.methods.base import Workspace
-from sortal.core.methods.registry import METHODS, choose_method
+from sortal.core.methods.registry import METHODS, READERS_METHODS, choose_method
 from sortal.core.scoring.splits import Subset
 from sortal.core.scoring.targets import target_type_of
 from sortal.networks import POOLINGS
@@ -58,7 +58,7 @@ def digits():
     return (found.images[rows] * 15).astype(np.uint8), found.target[rows]
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", [one for one in METHODS if one not in READERS_METHODS.values()])
 @pytest.mark.slow
 def test_every_method_learns_and_its_file_gives_the_scored_answers(name, digits, tmp_path):
     inputs, labels = digits

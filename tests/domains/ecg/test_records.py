@@ -58,13 +58,14 @@ def records(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def beats_run(records, tmp_path_factory):
-    return sortal.train(records, out=tmp_path_factory.mktemp("beats"), settings=FEW)
+    return sortal.train(records, out=tmp_path_factory.mktemp("beats"), folds=3)
 
 
 def test_beats_are_scored_between_records(beats_run):
     rows = csv_rows(beats_run.folder / "predictions.csv")
     assert len(rows) == 420
     assert len({(row["group"], row["fold"]) for row in rows}) == 6
+    assert beats_run.metrics["method"] == "beat-trees"
     assert beats_run.model.classes == ["N", "V"]
     assert beats_run.metrics["balanced_accuracy"]["value"] > 0.95
     cutting = beats_run.model.card.input.cutting

@@ -20,6 +20,7 @@ from sortal.core.data.recordings.windowing import Windowing
 from sortal.core.data.tasks import for_task
 from sortal.core.errors import SortalError
 from sortal.core.files import display_name, writing_to
+from sortal.core.lazy import resolve
 from sortal.core.model.model import MODEL_FILE, Model
 from sortal.core.report.run_report import RunReport
 from sortal.core.report.summary import audit_lines, score_lines
@@ -31,6 +32,9 @@ from sortal.core.runs.outputs import metrics_json, run_tables
 from sortal.core.runs.records import RunRecord
 from sortal.core.runs.window_choice import cut_by_best_window
 from sortal.core.workers import log
+
+FIELD_SCORES = {"beats": "domains.ecg.aami:aami_scores"}
+"""By reader, what gives a field's own scores: entries for metrics.json, and tables."""
 
 _MOST_NAMED = 20
 
@@ -100,13 +104,16 @@ def finish_run(
             if record.learnt is not None:
                 record.learnt.save(folder.draft / LEARNT_FILE)
         mistakes = worst_mistakes(record, folder.draft / MODEL_FILE if pictures else None)
-    report = RunReport(record, tables, pictures=pictures)
+    cutting = record.feature_set.dataset.cutting
+    place = FIELD_SCORES.get(cutting.reader) if cutting else None
+    field_metrics, field_tables = resolve(place)(record) if place else ({}, [])
+    report = RunReport(record, [*field_tables, *tables], pictures=pictures)
     return publish(
         call,
         folder,
         summary=_summary(record),
         report=report.html(mistakes),
-        metrics=metrics_json(record),
+        metrics=metrics_json(record) | field_metrics,
         tables=run_tables(record),
         export=report.export,
         findings=[finding for found in record.findings.values() for finding in found],

@@ -79,7 +79,7 @@ def train(
             raise SortalError(f"{idle[0]} is not for a class per pixel. Leave it out.")
         job = partial(resolve(PIXEL_STEPS["train"]), dataset, chosen, effort, own_settings)
     else:
-        method = default_method(dataset) if method is None else method
+        method = default_method(dataset, settings) if method is None else method
         named_method = choose_method(method, settings, dataset.kind)
         job = partial(train_job, dataset, chosen, named_method, screening)
     with open_run_folder(out, call.command) as folder, on_cluster(cluster):

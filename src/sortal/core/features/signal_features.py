@@ -1,6 +1,6 @@
 """Signals' features, from the kernel transform. That is faster than reading a cache would be."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -41,8 +41,8 @@ def scaling_rows(dataset: Dataset, seed: int = 0) -> np.ndarray:
     return np.random.default_rng(seed).permutation(pool)
 
 
-def extract_signal_features(dataset: Dataset, features: int, seed: int = 0) -> SignalFeatures:
-    spec = spec_for_signals(dataset)
+def readable_signals(spec: SignalSpec, dataset: Dataset) -> FeatureSet:
+    """The examples that the spec takes, with no features yet."""
     infos, unreadable = {}, []
     for row, example in enumerate(dataset.examples):
         try:
@@ -50,7 +50,16 @@ def extract_signal_features(dataset: Dataset, features: int, seed: int = 0) -> S
         except UnreadableError as error:
             unreadable.append((example, str(error)))
     readable = dataset.take(infos)
-    require_readable(FeatureSet(readable, list(infos.values()), np.empty(0), slice(0), unreadable))
+    found = FeatureSet(readable, list(infos.values()), np.empty(0), slice(0), unreadable)
+    return require_readable(found)
+
+
+def extract_signal_features(
+    dataset: Dataset, features: int, seed: int = 0, spec: SignalSpec | None = None
+) -> SignalFeatures:
+    spec = spec or spec_for_signals(dataset)
+    found = readable_signals(spec, dataset)
+    readable = found.dataset
 
     most = SCALING_CLIPS if isinstance(spec.cutting, Clips) else _SCALING_SIGNALS
     sample = [spec.signal(readable.examples[row]) for row in scaling_rows(readable, seed)[:most]]
@@ -71,5 +80,5 @@ def extract_signal_features(dataset: Dataset, features: int, seed: int = 0) -> S
         pass
     start, shares = blocks[:2] if has_peaks(signals) else (0, blocks[0])
     embedding = slice(start, start + shares, max(1, shares // _EMBEDDING_WIDTH))
-    feature_set = FeatureSet(readable, list(infos.values()), table, embedding, unreadable)
+    feature_set = replace(found, features=table, embedding_columns=embedding)
     return SignalFeatures(feature_set, spec, graph, blocks, has_peaks(signals))

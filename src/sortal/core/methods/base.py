@@ -3,7 +3,7 @@
 import math
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -72,6 +72,8 @@ class Learner(ABC):
     licence: str
     costly = False
     """A costly learner is fitted once, and that fit is both scored and shipped."""
+    class_weights: Mapping[str, float] = {}
+    """What the calibrated odds of these classes are multiplied by, where a miss costs more."""
 
     @abstractmethod
     def fit(self, subset: Subset) -> Fit: ...

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from importlib.util import find_spec
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
@@ -17,17 +17,18 @@ from sortal.core.features.dinov2 import BASE, PATCH, SMALL, dinov2
 from sortal.core.features.output_tables import output_table
 from sortal.core.features.signal_features import extract_signal_features
 from sortal.core.features.views import View, mean_graph, mean_table
-from sortal.core.methods.auto import AUTO
 from sortal.core.methods.base import Fit, Learner, Method, Workspace
 from sortal.core.methods.blend import Blend, blend
 from sortal.core.methods.finetune import FINETUNE
 from sortal.core.methods.head import fit_head
-from sortal.core.methods.kernels import KERNELS, KernelsLearner
+from sortal.core.methods.kernels import KernelsLearner
 from sortal.core.methods.linear import LinearFit
 from sortal.core.methods.network_inputs import extracted_inputs
 from sortal.core.methods.probe import Probe, ProbeLearner, default_size
+from sortal.core.methods.registry import READERS_METHODS, default_method, entry_for
 from sortal.core.methods.spaces import Space
-from sortal.core.methods.spectrogram import SpectrogramMethod, suits_spectrogram
+from sortal.core.methods.spectrogram import SpectrogramMethod
+from sortal.core.model.signal_specs import SignalSpec
 from sortal.core.model.specs import PictureSpec
 from sortal.core.scoring.splits import Subset
 from sortal.core.settings import setting
@@ -37,6 +38,7 @@ _SECONDS_TO_FINISH, _SECONDS_TO_FINISH_AN_EXAMPLE = 12, 0.02
 _SECONDS_TO_EXPORT = 40
 _LEAST_ERRORS, _LEAST_ERROR_RATE = 10, 0.03
 """With fewer held-out errors, a gain from fine-tuning could not be told from chance."""
+_KERNELS_BESIDE_ANOTHER = 2000
 _KERNELS_COST = 30
 """Twice the kernels, with all their heads, over the default's transform."""
 _SECONDS_A_SOUND = 0.25
@@ -65,6 +67,7 @@ class Blender(Learner):
     def __init__(self, fast: Learner) -> None:
         self.feature_set, self.spec, self.licence = fast.feature_set, fast.spec, fast.licence
         self.backbone, self._fast = f"{fast.backbone}, blended", fast
+        self.class_weights = fast.class_weights
         self.rivals: dict[str, Callable[[Subset], Fit]] = {}
         self.notes: tuple[str, ...] = ()
 
@@ -82,13 +85,18 @@ class Blender(Learner):
 
 def _for_signals(dataset: Dataset, workspace: Workspace, budget: float) -> Blender:
     started = time.monotonic()
-    blender = Blender((AUTO if suits_spectrogram(dataset) else KERNELS).prepare(dataset, workspace))
+    name = default_method(dataset)
+    blender = Blender(entry_for(name).method.prepare(dataset, workspace))
     cost = _KERNELS_COST * (time.monotonic() - started)
     if (_SECONDS_A_SOUND * len(dataset) if is_sound(dataset.cutting) else cost) > budget:
         blender.notes = ("The budget allowed no more than --effort fast.",)
     elif is_sound(dataset.cutting):
         larger = SpectrogramMethod(variant=BASE).for_sound(blender.feature_set.dataset, workspace)
         blender.rivals[larger.backbone] = larger.fit
+    elif name in READERS_METHODS.values():  # The parts of one model file take the same inputs.
+        spec = cast(SignalSpec, blender.spec)
+        extracted = extract_signal_features(dataset, _KERNELS_BESIDE_ANOTHER, spec=spec)
+        blender.rivals["kernels"] = KernelsLearner(extracted, None).fit
     else:
         extracted = extract_signal_features(
             dataset, 2 * blender.feature_set.features.shape[1], seed=1

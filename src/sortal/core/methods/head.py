@@ -60,7 +60,7 @@ def fit_head(
     sample = subset.take(_search_sample(subset.targets, subset.seed))
     if len(sample.rows) < len(subset.rows):
         sample = replace(sample, targets=sample.targets[:, sample.targets.any(axis=0)])
-    folds = _inner_folds(sample, _DUAL_FOLDS)
+    folds = inner_folds(sample, _DUAL_FOLDS)
     sampled = replace(design, rows=sample.rows)
     kernels = [sampled.kernel(slice(*span)) for span in pairwise(accumulate(blocks, initial=0))]
 
@@ -102,17 +102,17 @@ def _fit_all_rows(
     size, width = len(subset.rows), design.table.shape[1]
     penalties = [max(one, 2e-6 * size) for one in penalties]  # Below, float32 cannot factorise.
     if size <= min(_MOST_DUAL_ROWS, width):
-        kernel, folds = design.kernel(slice(0, width)), _inner_folds(subset, _DUAL_FOLDS)
+        kernel, folds = design.kernel(slice(0, width)), inner_folds(subset, _DUAL_FOLDS)
         duals = [solve_dual(kernel, subset.targets, folds, one) for one in penalties]
         best = int(np.argmin([_loss(scores, subset) for _, scores in duals]))
         return penalties[best], dual_solution(design, duals[best][0]), duals[best][1]
     primal = Primal(design, subset.targets)
-    tables = primal.held_out(_inner_folds(subset, _PRIMAL_FOLDS), penalties)
+    tables = primal.held_out(inner_folds(subset, _PRIMAL_FOLDS), penalties)
     best = int(np.argmin([_loss(scores, subset) for scores in tables]))
     return penalties[best], primal.solution(penalties[best]), tables[best]
 
 
-def _inner_folds(subset: Subset, count: int) -> np.ndarray:
+def inner_folds(subset: Subset, count: int) -> np.ndarray:
     """Where holding a group out would remove most classes, rows are held out instead."""
     if subset.learnable().mean() < 0.5:
         subset = replace(subset, groups=np.arange(len(subset.rows)))

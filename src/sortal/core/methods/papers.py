@@ -12,7 +12,9 @@ class Paper(NamedTuple):
     doi: str
 
     def __str__(self) -> str:
-        return f"{self.authors.split(' and ')[0].split(',')[0]} et al. {self.year}, doi:{self.doi}"
+        first = self.authors.split(",")[0]
+        who = f"{first} et al." if " and " in self.authors else first
+        return f"{who} {self.year}, doi:{self.doi}"
 
     def bibtex(self) -> str:
         fields = {"author": self.authors, "title": f"{{{self.title}}}", "journal": self.venue}
@@ -79,4 +81,12 @@ MINIROCKET = Paper(
     "arXiv",
     2020,
     "10.48550/arXiv.2012.08791",
+)
+BOOSTING = Paper(
+    "friedman2001greedy",
+    "Friedman, Jerome H.",
+    "Greedy function approximation: a gradient boosting machine",
+    "The Annals of Statistics",
+    2001,
+    "10.1214/aos/1013203451",
 )

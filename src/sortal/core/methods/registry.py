@@ -1,6 +1,6 @@
 """Every method, by name."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 from sortal.core.data.dataset import Dataset, Kind
@@ -9,7 +9,7 @@ from sortal.core.lazy import is_present, resolve
 from sortal.core.methods import papers, small_cnns
 from sortal.core.methods.base import Method
 from sortal.core.methods.spectrogram import suits_spectrogram
-from sortal.core.settings import with_settings
+from sortal.core.settings import settings_of, with_settings
 
 
 class MethodEntry(NamedTuple):
@@ -41,6 +41,11 @@ _ENTRIES = {
         "core.methods.auto:AUTO",
         papers.DINOV2,
         "for sound and long signals: spectrogram, kernels or both, by cross-validation",
+    ),
+    "beat-trees": MethodEntry(
+        "domains.ecg.beat_method:BEAT_TREES",
+        papers.BOOSTING,
+        "boosted trees on a heartbeat's rhythm and shape",
     ),
     "best": MethodEntry(
         "core.methods.best:BEST",
@@ -98,10 +103,18 @@ _ENTRIES = {
 }
 METHODS = {name: entry for name, entry in _ENTRIES.items() if is_present(entry.place)}
 DEFAULT_METHODS: dict[Kind, str] = {"picture": "probe", "signal": "kernels"}
+READERS_METHODS = {"beats": "beat-trees"}
+"""By reader, the default for examples that are cut in a way of their own."""
 
 
-def default_method(dataset: Dataset) -> str:
-    return "auto" if suits_spectrogram(dataset) else DEFAULT_METHODS[dataset.kind]
+def default_method(dataset: Dataset, settings: Collection[str] = ()) -> str:
+    """Settings that only the usual method for this kind of data has ask for that method."""
+    if suits_spectrogram(dataset):
+        return "auto"
+    usual = DEFAULT_METHODS[dataset.kind]
+    own = READERS_METHODS.get(dataset.cutting.reader, usual) if dataset.cutting else usual
+    asks_for_usual = not settings_of(entry_for(usual).method).keys().isdisjoint(settings)
+    return usual if asks_for_usual else own
 
 
 def entry_for(name: str) -> MethodEntry:

@@ -81,6 +81,8 @@ def fit_classifier(
     scores, truth = fit.held_out_scores[telling], subset.targets[fit.held_out[telling]]
     calibration = calibrate(scores, truth, subset.target_type)
     calibration = calibration.fair_to_rare_classes(subset.targets.sum(axis=0))
+    weights = [learner.class_weights.get(name, 1.0) for name in classes]
+    calibration = replace(calibration, offsets=calibration.offsets + np.log(weights))
     probabilities = calibration.probabilities(scores)
 
     thresholds = {} if subset.target_type.exclusive else dict.fromkeys(range(len(classes)), 0.5)

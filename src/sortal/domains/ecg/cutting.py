@@ -17,6 +17,7 @@ from sortal.core.data.signals import MAX_SIGNAL_VALUES, as_signal
 from sortal.core.data.sources import Signal, Unavailable
 from sortal.core.errors import SortalError, UnreadableError, count, some
 from sortal.domains.ecg import beats as cues
+from sortal.domains.ecg.beat_context import measure_beats
 from sortal.domains.ecg.wfdb_records import BeatAnnotations, WfdbRecord, open_record
 
 _STRETCH_SECONDS, _MARGIN_SECONDS = 300, 20
@@ -164,6 +165,7 @@ class RecordCutting:
             peaks = cues.snap_to_peaks(lead, found, record.rate)
             shapes = cues.sample_at(stretch.samples, peaks[:, None] + offsets).swapaxes(0, 1)
             shapes, contexts = cues.describe_beats(shapes, peaks / record.rate)
+            contexts = np.hstack([contexts, measure_beats(lead, found, record.rate)])
             for index, at in enumerate(
                 ((peaks if marks is None else found) + stretch.start).tolist()
             ):

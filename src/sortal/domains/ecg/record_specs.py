@@ -21,6 +21,11 @@ from sortal.domains.ecg.segments import without_segments
 if TYPE_CHECKING:
     from sortal.core.model.graph import Graph
 
+CONTEXT_COLUMNS = {1: 16, 2: 95}
+"""By description of a beat: 1 is that of `beats`, to which 2 adds the measures of `beat_context`.
+
+A description only ever adds columns, so beats that are cut once serve every model.
+"""
 _CONTEXT_FEATURES = 1024
 
 
@@ -60,18 +65,24 @@ class RecordSpec(SignalSpec):
 
 @dataclass(frozen=True, kw_only=True)
 class BeatsSpec(RecordSpec):
-    """Beats cut from a record, each with the context that `beats` describes."""
+    """Beats cut from a record, each with its context."""
 
     reader: ClassVar[str] = "beats"
 
+    description: int = 1
+    """Which of `CONTEXT_COLUMNS` the graph takes."""
+
+    def signal(self, example: Example) -> Signal:
+        source = example.source
+        if not isinstance(source, Signal) or source.context is None:
+            cause = "this model reads WFDB records, or samples with their rate"
+            raise UnreadableError(getattr(source, "cause", cause))
+        columns = CONTEXT_COLUMNS[self.description]
+        return replace(super().signal(example), context=source.context[:columns])
+
     def read(self, example: Example) -> dict[str, np.ndarray]:
-        if isinstance(example.source, Signal) and example.source.context is not None:
-            return super().read(example) | {"context": example.source.context[None]}
-        raise UnreadableError(
-            getattr(
-                example.source, "cause", "this model reads WFDB records, or samples with their rate"
-            )
-        )
+        beat = self.signal(example)
+        return {"signal": beat.samples[None], "context": np.asarray(beat.context)[None]}
 
     def add_features(
         self, graph: "Graph", signals: list[Signal], random: np.random.Generator

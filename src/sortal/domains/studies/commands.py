@@ -168,13 +168,11 @@ def tune(
     call = Call("tune", locals())
     chosen = data_options(options)
     dataset = read_and_tell(data, chosen, labels, groups)
-    name, defaults = choose_method(
-        default_method(dataset) if method is None else method, settings or {}, dataset.kind
-    )
+    given = read_space(space) if space else {}
+    method = default_method(dataset, [*(settings or {}), *given]) if method is None else method
+    name, defaults = choose_method(method, settings or {}, dataset.kind)
     usual = {key: values for key, values in defaults.space().items() if key not in (settings or {})}
-    searching = Search(
-        read_space(space) if space else usual, search, trials, budget, metric, chosen.folds
-    )
+    searching = Search(given or usual, search, trials, budget, metric, chosen.folds)
     searching.check(base := Candidate(name, name, defaults))
     with _open_study(call, dataset, chosen, out, weights, cluster) as (study, folder):
         plan = study.plan(holdout=True, folds=5)

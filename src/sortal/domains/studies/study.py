@@ -15,7 +15,7 @@ from sortal.core.data.options import DataOptions
 from sortal.core.errors import SortalError
 from sortal.core.methods.base import Method, Workspace
 from sortal.core.methods.neural import NetworkMethod
-from sortal.core.methods.registry import choose_method
+from sortal.core.methods.registry import choose_method, default_method
 from sortal.core.runs.jobs import labelled_only
 from sortal.core.runs.plan import Plan, make_plan
 from sortal.core.runs.protocol import join_answers
@@ -57,7 +57,7 @@ class Study:
         dataset = labelled_only(dataset, options)
         require_classes(dataset)
         self.options, self.workspace = options, Workspace(weights)
-        self.default = self.candidate(None, {}, kind=dataset.kind)
+        self.default = self.candidate(default_method(dataset), {}, kind=dataset.kind)
         learner = self.default.method.prepare(dataset, self.workspace)
         self.feature_set, self.dataset = learner.feature_set, learner.feature_set.dataset
 
