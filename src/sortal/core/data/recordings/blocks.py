@@ -7,6 +7,8 @@ import numpy as np
 
 BLOCKS = 10
 _CLASS_BLOCKS = 5
+_LEAST_CHANGES = 4
+"""From so many, no run of a label is cut: its two halves would give each other away."""
 _MOST_SHARE = 0.7
 _GAP_SHARE = 0.04
 
@@ -39,7 +41,9 @@ def _cut(runs: np.ndarray, count: int) -> np.ndarray:
     cuts, changes = (np.arange(1, count) * size).round(), np.flatnonzero(np.diff(runs)) + 1
     if len(changes):
         nearest = changes[abs(changes - cuts[:, None]).argmin(axis=1)]
-        cuts = np.where((abs(nearest - cuts) <= size / 2) | (len(changes) >= count), nearest, cuts)
+        cuts = np.where(
+            (abs(nearest - cuts) <= size / 2) | (len(changes) >= _LEAST_CHANGES), nearest, cuts
+        )
     return np.asarray(np.unique(cuts).searchsorted(np.arange(len(runs)), "right"))
 
 
