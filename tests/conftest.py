@@ -12,6 +12,10 @@ from playwright.sync_api import sync_playwright
 import sortal
 from sortal.cli.main import main
 
+# Two test processes share the cores, so idle threads must sleep rather than spin.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
+
 settings.register_profile(
     "seeded",
     derandomize=True,
