@@ -65,6 +65,7 @@ def test_the_file_gives_the_scored_answers(run, table):
     assert (run.metrics["method"], run.model.card.input.description) == ("beat-trees", 2)
     rows, answers = csv_rows(run.folder / "predictions.csv"), run.predict(table.parent / "r4")
     assert answers.labels == [row["label"] for row in rows] == list(LONE)
+    assert "outlier" not in run.metrics["findings"]
     np.testing.assert_allclose(
         [one.confidence for one in answers], [float(row["confidence"]) for row in rows], atol=1e-4
     )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 import numpy as np
+import scipy
 
 from sortal.core.data.dataset import Dataset, Kind
 from sortal.core.errors import SortalError
@@ -29,7 +30,6 @@ _BEATS_PER_DRAW, _BEATS_PER_STRETCH, _MOST_COUNTED_BEATS = 3, 160, 75_000
 _LEAST_BEATS_TO_LEND = 10
 _STEADY = 0.08
 """The median change of the log interval, above which the atria may be fibrillating."""
-_MEASURES_IN_EMBEDDING = 0.05
 
 Rows = tuple[np.ndarray, np.ndarray]
 """Measures and their targets."""
@@ -69,10 +69,9 @@ class BeatLearner(Learner):
         self.measures = np.array([beat.context for beat in beats])[:, _FIRST_MEASURE:].copy()
         self._records = renumber(np.array([one.columns["record"] for one in examples]))
         self.backbone = f"{self.measures.shape[1]} measures of rhythm and shape"
-        embeddings = np.hstack(
-            [self._shapes, _MEASURES_IN_EMBEDDING * self.measures],
-            dtype=np.float16,
-        )
+        # Squashed, or every ectopic beat's few extreme measures would make it an outlier.
+        embeddings = scipy.special.expit(np.hstack([self._shapes, self.measures]))
+        embeddings = embeddings.astype(np.float16)
         self.feature_set = FeatureSet(
             readable.dataset, readable.infos, embeddings, slice(0, None), readable.unreadable
         )
@@ -170,8 +169,8 @@ class BeatFit(Fit):
         context = graph.input("context", np.float32, ["batch", CONTEXT_COLUMNS[spec.description]])
         measures = graph("Gather", context, np.arange(_FIRST_MEASURE, CONTEXT_COLUMNS[2]), axis=1)
         add_trees(graph, self._trees, measures, "scores")
-        parts = graph("Gather", signal, 0, axis=1), graph("Mul", measures, _MEASURES_IN_EMBEDDING)
-        graph("Concat", *parts, axis=1, name="embedding")
+        joined = graph("Concat", graph("Gather", signal, 0, axis=1), measures, axis=1)
+        graph("Sigmoid", joined, name="embedding")
         return graph, False
 
 
