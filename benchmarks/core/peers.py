@@ -30,7 +30,8 @@ def measure(data, out, peer, flags):
         timing = timed(*shlex.split(peer), data)
         peer_error = json.loads(timing.output.splitlines()[-1])["error_percent"]
         peer_seconds = timing.seconds
-    error = 100 * (1 - metrics["accuracy"]["value"])
+    given = metrics.get("as_given", metrics)  # The peer is scored on every test picture.
+    error = 100 * (1 - given["accuracy"]["value"])
     return error, cold.seconds, again, cold.megabytes, peer_error, peer_seconds
 
 
