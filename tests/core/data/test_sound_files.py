@@ -55,6 +55,21 @@ def test_an_unusable_clip_says_why(tmp_path, samples, cause):
         decoded(save(tmp_path / "a.wav", np.array(samples), subtype="FLOAT"))
 
 
+def test_a_wav_file_that_was_never_closed_is_read_whole(tmp_path):
+    path = save(tmp_path / "a.wav", call("rising", 0, 0.5))
+    whole, content = decoded(path), path.read_bytes()
+    path.write_bytes(content[:4] + b"$\0\0\0" + content[8:40] + bytes(4) + content[44:])
+    np.testing.assert_array_equal(decoded(path), whole)
+
+
+def test_ravens_selections_label_their_recording(tmp_path):
+    save(tmp_path / "a.wav", call("rising", 0, 2))
+    (tmp_path / "a.Table.1.selections.txt").write_text(
+        "Selection\tBegin Time (s)\tEnd Time (s)\tAnnotation\n1\t0\t1\towl\n2\t1\t2\twind\n"
+    )
+    assert sortal.inspect(tmp_path, window=0.5).dataset.classes == ["owl", "wind"]
+
+
 def test_a_damaged_file_is_named_and_an_archive_is_read(tmp_path):
     (make_calls(tmp_path / "calls", 3) / "rising" / "bad.wav").write_text("not sound")
     found = sortal.inspect(shutil.make_archive(tmp_path / "calls", "zip", tmp_path / "calls"))

@@ -11,7 +11,7 @@ from sortal.core.data.dataset import Example
 from sortal.core.data.inputs import as_sequence, expand_inputs
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.recordings.clocks import likely_tick, round_rate
-from sortal.core.data.recordings.frames import frame_as_log
+from sortal.core.data.recordings.frames import frame_as_log, is_frame
 from sortal.core.data.recordings.intervals import read_intervals
 from sortal.core.data.recordings.opening import LOG_READERS, RECORDING_READERS, open_recording
 from sortal.core.data.recordings.recording import Hints, Recording, unnamed_channel
@@ -56,8 +56,9 @@ class WindowSpec(SignalSpec):
         return replace(self, cutting=replace(self.cutting, channels=names), names=())
 
     def examples(self, inputs: Any) -> Iterator[Example]:
-        if hasattr(inputs, "columns"):
-            inputs = [frame_as_log(inputs)]
+        inputs = [inputs] if is_frame(inputs) else inputs
+        if isinstance(inputs, list | tuple):
+            inputs = [frame_as_log(x, at) if is_frame(x) else x for at, x in enumerate(inputs)]
         return super().examples(inputs)
 
     def takes(self, entry: FileEntry) -> bool:

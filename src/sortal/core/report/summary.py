@@ -74,10 +74,13 @@ def _headline(record: RunRecord, scored: Scored) -> Iterator[str]:
             "learns from more of them than the scored ones did, and the interval allows for that."
         )
     if given := scored.as_given:
-        size = count(
-            len(given.rows) - len(scored.rows), f"leaked {record.feature_set.dataset.noun}"
-        )
-        yield f"With the {size}, the split as given would claim {given.right.mean():.1%}{of}."
+        dataset, claim = record.feature_set.dataset, f"{given.right.mean():.1%}{of}"
+        leaked = {*given.rows.tolist()} - {*scored.rows.tolist()}
+        if all(dataset.examples[row].place.is_border for row in leaked):
+            yield f"With the {count(len(leaked), 'window')} beside a cut, it would be {claim}."
+        else:
+            size = count(len(leaked), f"leaked {dataset.noun}")
+            yield f"With the {size}, the split as given would claim {claim}."
     if record.random_split and record.random_split.value - accuracy.value >= _NOTABLE_CHANGE:
         claimed = f"A random split would have claimed {record.random_split.value:.1%}{of}"
         if record.random_split.value > accuracy.high:

@@ -2,11 +2,14 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import pairwise
 
 import numpy as np
 
+DAY = 86_400
 _UNITS = {
     "ns|nanos|nanoseconds?": 1e-9,
     "[uµμ]s|usec|micros|microseconds?": 1e-6,
@@ -19,9 +22,12 @@ _EPOCHS = (1e8, 1e10)
 """Seconds since 1970, from 1973 to 2286."""
 _TIME_OF_DAY = re.compile(r"(?:(\d+):)?(\d\d?):(\d\d(?:[.,]\d+)?)(?![:\d])")
 _STATED_RATE = re.compile(
-    r"\b(?:sampl\w*[ _]?(?:rate|freq\w*)|fs)(?:\W*hz)?\W{1,4}(\d+(?:[.,]\d+)?) ?(k(?=hz))?", re.I
+    r"\b(?:(?:sampl\w*|measurement)[ _]?(?:rate|freq\w*)|fs|(?:sampled|date format \S+) at)"
+    r"(?:\W*hz)?\W{1,4}(\d+(?:[.,]\d+)?) ?(k(?=hz))?",
+    re.I,
 )
 _GAP_STEPS = 2.5
+_FEW_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -36,14 +42,73 @@ class Clock:
     first: float
     is_guess: bool
     """Whether only the size of the steps tells the unit."""
+    is_time_of_day: bool
 
     @property
     def rate(self) -> float | None:
         return round_rate(1 / (self.step * self.tick)) if self.tick else None
 
 
-def read_clock(column: int, cells: np.ndarray, tick: float | None) -> Clock | None:
-    """From a column's first values, if they rise. `tick` is their unit, where that is known."""
+class Timer:
+    """Gives rows their times. Where the clock is set back, time goes on after a gap."""
+
+    def __init__(self, clock: Clock | None, step: float) -> None:
+        self._clock, self._step, self._stop = clock, step, 0.0
+        self._shown, self._shift = np.nan, 0.0
+
+    def runs(self, block: np.ndarray) -> Iterator[tuple[int, int, float, float]]:
+        """The first row, the row after the last, start and stop of each evenly spaced run."""
+        if (clock := self._clock) is None:
+            start, self._stop = self._stop, self._stop + len(block) * self._step
+            yield 0, len(block), start, self._stop
+            return
+        scale = clock.tick or self._step / clock.step
+        shown = block[:, clock.column] - clock.first
+        shown = np.where(np.isfinite(shown), shown, np.nan)
+        known = np.flatnonzero(~np.isnan(shown))
+        if clock.is_time_of_day:
+            since = np.r_[np.nan_to_num(self._shown), shown[known]]
+            shown[known] = _past_midnight(since)[1:]
+        before = np.r_[self._shown, shown[known]]
+        rows = np.diff(known, prepend=-1)
+        breaks = set(known[abs(np.diff(before)) > clock.longest * rows].tolist())
+        self._shown = before[-1]
+        unbroken = pairwise(sorted({0, *breaks, len(block)}))
+        for first, last in (one for a, b in unbroken for one in _even(shown, a, b, clock.longest)):
+            start, length = self._stop, (last - first) * self._step
+            if first in breaks:
+                start = shown[first] * scale + self._shift
+                if start < self._stop + self._step:
+                    self._shift += self._stop + self._step - start
+                    start = self._stop + self._step
+            sharing = np.count_nonzero(shown[first:last] == shown[last - 1])  # A coarse stamp.
+            by_clock = shown[last - 1] * scale + self._shift + sharing * self._step
+            self._stop = float(by_clock if by_clock - start > length / 10 else start + length)
+            yield first, last, float(start), self._stop
+
+
+def _even(shown: np.ndarray, first: int, last: int, most: float) -> Iterator[tuple[int, int]]:
+    """These rows in parts, in each of which the times stray by at most `most` from a line."""
+    rows = first + np.flatnonzero(~np.isnan(shown[first:last]))
+    if len(rows) > _FEW_ROWS:
+        line = np.interp(rows, rows[[0, -1]], shown[rows[[0, -1]]])
+        if abs(shown[rows] - line).max() > most:
+            middle = int(rows[len(rows) // 2]) + 1
+            yield from _even(shown, first, middle, most)
+            yield from _even(shown, middle, last, most)
+            return
+    yield first, last
+
+
+def _past_midnight(times: np.ndarray) -> np.ndarray:
+    """Times of day that go on rising. The first may already be days ahead of the others."""
+    days = np.round(-np.diff(times, prepend=times[0]) / DAY).clip(0)
+    return np.asarray(times + DAY * days.cumsum())
+
+
+def read_clock(column: int, cells: np.ndarray, name: str, *, is_date: bool) -> Clock | None:
+    """From a column's first values, if they rise. Dates come as seconds."""
+    tick = 1.0 if is_date else named_tick(name)
     blank, cells = int(np.isfinite(cells).argmax()), cells[np.isfinite(cells)]
     steps = np.diff(cells)
     if (steps > 0).sum() < 3 or (steps < 0).mean() > 0.02:
@@ -65,6 +130,7 @@ def read_clock(column: int, cells: np.ndarray, tick: float | None) -> Clock | No
         longest,
         float(cells[0]) - blank * step,
         guess not in (None, 1.0),
+        is_date and bool(cells.max() < DAY),
     )
 
 

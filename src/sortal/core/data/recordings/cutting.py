@@ -97,7 +97,8 @@ def _accounted(account: Account, examples: list[Example]) -> Account:
         account,
         used={name: role for name, role in account.used.items() if name not in failed},
         left_out={**account.left_out, **failed},
-        advice="A recording needs a label column, or a file of labelled intervals beside it.",
+        advice="A recording needs a label column that is filled in on each row, or a file of "
+        "labelled intervals beside it.",
     )
 
 

@@ -7,8 +7,24 @@ from sortal.core.data.dataset import Example
 from sortal.core.data.texts import text_from_rows
 
 
-def frame_as_log(frame: Any) -> Example:
-    table = frame_as_table(frame)
-    is_numbered = table.header == list(map(str, range(len(table.header))))
+def is_frame(value: object) -> bool:
+    return hasattr(value, "columns") and not isinstance(value, Example)
+
+
+def frame_as_log(frame: Any, position: int) -> Example:
+    is_numbered = list(map(str, frame.columns)) == list(map(str, range(len(frame.columns))))
+    table = frame_as_table(_with_index(frame))
     rows = [*([] if is_numbered else [table.header]), *(cells for _, cells in table.rows)]
-    return Example("#0", text_from_rows(table.name, list(enumerate(rows, 1))).content.encode())
+    return Example(
+        f"#{position}", text_from_rows(table.name, list(enumerate(rows, 1))).content.encode()
+    )
+
+
+def _with_index(frame: Any) -> Any:
+    """In pandas, the times are often the index. Mere row numbers are left out."""
+    index = getattr(frame, "index", None)
+    if index is None or not (any(index.names) or index.dtype.kind in "Mmf"):
+        return frame
+    names = [name or "time" for name in index.names]
+    is_new = len({*names} - {*frame.columns}) == len(names)
+    return frame.reset_index(names=names) if is_new else frame

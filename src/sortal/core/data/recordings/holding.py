@@ -20,6 +20,8 @@ from sortal.core.errors import SortalError, UnreadableError, count, some
 from sortal.core.workers import progress
 
 _MOST_CODES, _CODE_STEPS = 30, 300
+_COUNTER_STEPS = 100
+"""A counter may start again, but no more than once in so many changes."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,9 @@ class Held:
 
 def as_recordings(dataset: Dataset, options: DataOptions) -> Dataset:
     """Each file is opened as a recording, whose windows take the file's labels if it has any."""
-    hints = Hints(None if dataset.tables else options.label_column, options.rate)
+    hints = Hints(
+        None if dataset.tables else options.label_column, options.rate, groups=options.groups
+    )
     examples = []
     for one in dataset.examples:
         try:
@@ -69,7 +73,7 @@ def hold(dataset: Dataset, options: DataOptions, learnt: Windowing | None = None
     if not held:
         raise _nothing_usable(dataset)
 
-    codes = [] if learnt or options.leads else _codes(held)
+    codes = [] if learnt or options.leads else _codes_and_counters(held)
     kept = [at for at in range(len(channels)) if at not in codes]
     for one in held:
         one.held = list(one.stretches(kept))
@@ -78,7 +82,8 @@ def hold(dataset: Dataset, options: DataOptions, learnt: Windowing | None = None
     tables = _tables(opened, [channels[at] for at in kept])
     notes = [*dataset.notes, *(note for one in opened for note in one.notes)]
     if unused := [name for name in usual if not _is_named(name, channels, kept)]:
-        why = "" if learnt or options.leads else ", as they hold codes. --leads names the channels"
+        why = ", as they hold codes or counts. --leads names the channels, and --group a subject"
+        why = "" if learnt or options.leads else why
         notes += [f"Not learnt: {some(unused, 8)}{why}."] if are_named(channels) or codes else []
     if (
         not learnt
@@ -141,23 +146,34 @@ def _with_intervals(dataset: Dataset, opened: Dataset) -> Dataset:
     return replace(dataset, examples=examples, notes=notes)
 
 
-def _codes(held: list[HeldRecording]) -> list[int]:
-    """Whatever its name, a column of whole numbers that seldom change is a label or a setting."""
+def _codes_and_counters(held: list[HeldRecording]) -> list[int]:
     stretches = [stretch for one in held for stretch in one.held]
-    steps, codes = sum(map(len, stretches)), []
-    for at in range(len(held[0].channels)):
-        changes, values = 0, set[float]()
-        for stretch in stretches:
-            cells = stretch.samples[at][np.isfinite(stretch.samples[at])]
-            moves = np.flatnonzero(np.diff(cells))
-            changes += len(moves)
-            if changes > steps / _CODE_STEPS:
-                break
-            values.update(cells[moves].tolist(), cells[-1:].tolist())
-        else:
-            if not changes or (len(values) <= _MOST_CODES and all(v == int(v) for v in values)):
-                codes.append(at)
-    return codes if len(codes) < len(held[0].channels) else []
+    columns = [[one.samples[at] for one in stretches] for at in range(len(held[0].channels))]
+    found = [at for at, pieces in enumerate(columns) if _is_code(pieces) or _is_counter(pieces)]
+    return found if len(found) < len(columns) else []
+
+
+def _is_code(pieces: list[np.ndarray]) -> bool:
+    """Whatever its name, a column of whole numbers that seldom change is a label or a setting."""
+    changes, values, most = 0, set[float](), sum(map(len, pieces)) / _CODE_STEPS
+    for piece in pieces:
+        cells = piece[np.isfinite(piece)]
+        moves = np.flatnonzero(np.diff(cells))
+        if (changes := changes + len(moves)) > most:
+            return False
+        values.update(cells[moves].tolist(), cells[-1:].tolist())
+    return not changes or (len(values) <= _MOST_CODES and all(v == int(v) for v in values))
+
+
+def _is_counter(pieces: list[np.ndarray]) -> bool:
+    """What moves one way only, as a step count or a battery does, tells when a window was taken."""
+    rises, falls, most = 0, 0, sum(map(len, pieces)) / _COUNTER_STEPS
+    for piece in pieces:
+        rises += int(np.count_nonzero(piece[1:] > piece[:-1]))
+        falls += int(np.count_nonzero(piece[1:] < piece[:-1]))
+        if min(rises, falls) > most:
+            return False
+    return min(rises, falls) * _COUNTER_STEPS <= rises + falls
 
 
 def _usual_rate(opened: list[Recording]) -> float | None:

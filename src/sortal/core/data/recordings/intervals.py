@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
 
@@ -14,7 +14,8 @@ from sortal.core.data.columns import LABEL_NAMES, PATH_NAMES
 from sortal.core.data.labels import plain_word, split_labels, whole_number
 from sortal.core.data.listing import FileEntry
 from sortal.core.data.numbers import is_number, parse_numbers
-from sortal.core.data.recordings.clocks import named_tick, seconds_in
+from sortal.core.data.recordings.clocks import DAY, named_tick, seconds_in
+from sortal.core.data.recordings.log_columns import described_role
 from sortal.core.data.recordings.recording import Interval, Recording, Stretch
 from sortal.core.data.roles import Role, TableUse
 from sortal.core.data.tables import Row, rows_of
@@ -31,6 +32,9 @@ _LABELS = (
 _FILES = (*PATH_NAMES[:-2], "recording", "audio", "audiofile", "log")
 _TOP_ROWS = 30
 
+_Columns = tuple[int, int, int, int | None]
+"""Those of the start, the end or duration, the label, and the file."""
+
 
 @dataclass(frozen=True)
 class Spans:
@@ -41,6 +45,8 @@ class Spans:
     tick: float | None = None
     """The seconds in a unit, where the table says."""
     are_steps: bool = False
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """What the table says of the whole recording, such as its subject."""
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,10 @@ def read_intervals(entry: FileEntry, label_column: str | None) -> IntervalTable 
         ticks = [named_tick(header[column]) for column in (stop, start)]
         stops = starts + stops * (ticks[0] / (ticks[1] or 1) if ticks[0] else 1)
 
+    is_dated = any(":" in cells[start] for _, cells in body)
+    if is_dated:  # From before midnight until after it.
+        stops = np.where((starts < DAY) & (starts - stops > DAY / 2), stops + DAY, stops)
+
     found, bad = defaultdict(list), []
     for (number, cells), first, last in zip(body, starts.tolist(), stops.tolist(), strict=True):
         if last > first:
@@ -79,23 +89,35 @@ def read_intervals(entry: FileEntry, label_column: str | None) -> IntervalTable 
             found["" if file is None else cells[file]].append(Interval(first, last, labels))
         else:
             bad.append(number)
-    is_dated = any(":" in cells[start] for _, cells in body)
     is_audacity = at is None and entry.suffix == ".txt" and "." in top[0][1][0]
     tick = 1.0 if is_dated or is_audacity else named_tick(header[start])
     are_steps = bool(re.search("sample|index|idx|row|step", header[start].casefold()))
     roles: dict[str, Role] = dict.fromkeys(filter(None, header), "kept")
+    said = _of_whole_files(header, body, columns)
+    roles |= {name: described_role(name) or "kept" for own in said.values() for name in own}
     roles |= {header[start]: "time", header[stop]: "time", header[label]: "label"}
     roles |= {} if file is None else {header[file]: "path"}
     note = f"In {entry.name}, rows {some(bad)} mark no span of time, and were left out."
     return IntervalTable(
-        {name: Spans(entry.name, own, tick, are_steps) for name, own in found.items()},
+        {name: Spans(entry.name, own, tick, are_steps, said[name]) for name, own in found.items()},
         TableUse(entry.name, rows.encoding, roles),
         [note] if bad else [],
     )
 
 
-def _columns(header: list[str], asked: str | None) -> tuple[int, int, int, int | None] | None:
-    """Of the start, the end or duration, the label, and the file."""
+def _of_whole_files(
+    header: list[str], body: list[Row], columns: _Columns
+) -> dict[str, dict[str, str]]:
+    """By file, the cells of those other columns that never change within a file."""
+    file, firsts = columns[-1], dict[str, list[str]]()
+    others = [at for at, name in enumerate(header) if name and at not in columns]
+    for _, cells in body:
+        first = firsts.setdefault("" if file is None else cells[file], cells)
+        others = [at for at in others if cells[at] == first[at]]
+    return {name: {header[at]: cells[at] for at in others} for name, cells in firsts.items()}
+
+
+def _columns(header: list[str], asked: str | None) -> _Columns | None:
     words = [plain_word(name) for name in header]
     start, stop, duration = (
         next((at for at, word in enumerate(words) if pattern.fullmatch(word)), None)
@@ -176,8 +198,9 @@ def intervals_of(recording: Recording, length: float) -> Sequence[Interval]:
     else:
         # In the log's own clock, by the time of day, or from its start.
         own, plain = times * (spans.tick or recording.tick or 1), times * (spans.tick or 1)
-        readings = [own - origin, plain - origin, plain - origin % 86_400, plain]
-        readings += [] if spans.tick else [own]
+        by_day = plain - origin % DAY
+        readings = [own - origin, plain - origin, by_day, plain]
+        readings += [by_day + DAY * (by_day[:, 1:] <= 0)] if spans.tick else [own]
 
     def share_inside(placed: np.ndarray) -> float:
         slack = 0.02 * length + 1

@@ -26,14 +26,17 @@ from sortal.core.data.roles import TableUse
 from sortal.core.data.sources import Source, Unavailable
 from sortal.core.data.texts import size_of
 from sortal.core.data.tree import LABELS_FILE, Tree
-from sortal.core.errors import UnreadableError
+from sortal.core.errors import UnreadableError, some
 from sortal.core.files import display_name
 
-_LABEL_WORDS = r"labels?|annotations?|events|intervals|hypnogram|segments|marks"
+_LABEL_WORDS = (
+    r"labels?|annotations?|events|intervals|hypnogram|segments|marks|table\.\d+\.selections"
+)
 _WORDS = rf"{_LABEL_WORDS}|eeg|psg|data|signals?|raw"
 _AROUND = re.compile(rf"^({_WORDS})[-_. ]+|[-_. ]+({_WORDS})$")
 _SAMPLED, _FEW_FILES, _MOST_CHANNELS = 6, 12, 64
 _MOST_INTERVAL_BYTES = 2**25
+_UNPAIRED = "its intervals fit no recording's name, or that recording has others"
 _MISREADING = ("signal-rows", "folders", "parquet", "lists", "folder-table", "channel-files")
 
 
@@ -46,7 +49,7 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
         return None
     if tree.given:
         entries = with_other_parts(tree.path, ("test",))
-    hints = Hints(options.label_column, options.rate)
+    hints = Hints(options.label_column, options.rate, groups=options.groups)
     tables = _interval_tables(_with_namesakes(tree, entries), options.label_column)
     entries = _usual([entry for entry in entries if entry.name not in tables])
     if spans := _paired(entries, tables):
@@ -54,33 +57,41 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
     elif not entries or not (options.layout or _carry_labels(entries, tree, hints, options)):
         return None
 
+    said = {name: one.columns for name, one in spans.items()}
     parts = [part_of(entry) for entry in entries]
     examples = [
         Example(
             entry.name,
             _opened(entry, hints, spans.get(entry.name)),
             part=part if "train" in parts and len(set(parts)) > 1 else "",
-            columns={"folder": dirname(entry.name)},
+            columns={"folder": dirname(entry.name), **said.get(entry.name, {})},
         )
         for entry, part in zip(entries, parts, strict=True)
     ]
     used = {one.table: tables[one.table] for one in spans.values()}
+    paired = set(map(id, spans.values()))
     dataset = Dataset(
         examples,
         tree.title,
         "labelled by intervals" if spans else "",
         "signal",
-        notes=tuple(note for table in used.values() for note in table.notes),
+        notes=tuple(note for table in used.values() for note in _notes(table, paired, tree)),
         holds_records=True,
         tables=tuple(table.use for table in used.values() if table.use.roles),
     )
     return Reading(
         dataset,
         dict.fromkeys(used, "labels") | {e.name: "example" for e in entries if tree.given},
-        {name: "its intervals fit no recording's name" for name in tables if name not in used},
+        {name: _UNPAIRED for name in tables if name not in used},
         unnamed="it is not like the other recordings",
         replaces=(*_MISREADING, "table") if spans or tree.given else _MISREADING,
     )
+
+
+def _notes(table: IntervalTable, paired: set[int], tree: Tree) -> list[str]:
+    lost = [file for file, one in table.by_file.items() if id(one) not in paired]
+    note = f"{table.use.name} also has intervals for {some(lost)}, but no recording has that name."
+    return [*table.notes, note] if lost and not tree.given else table.notes
 
 
 def _opened(entry: FileEntry, hints: Hints, spans: Spans | None) -> Source:

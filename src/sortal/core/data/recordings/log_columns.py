@@ -9,8 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from sortal.core.data.columns import SPLIT_NAMES
+from sortal.core.data.group_columns import GROUP_NAMES
 from sortal.core.data.labels import plain_word, split_labels, whole_number
-from sortal.core.data.recordings.clocks import Clock, named_tick, read_clock
+from sortal.core.data.recordings.clocks import Clock, Timer, read_clock
 from sortal.core.data.recordings.recording import Hints, Recording, Stretch, unnamed_channel
 from sortal.core.data.roles import Role, TableUse
 from sortal.core.data.step_columns import StepColumns
@@ -18,7 +19,7 @@ from sortal.core.data.step_roles import LEAST_ROW_SAMPLES, column_roles, find_st
 from sortal.core.errors import UnreadableError, some
 
 HEAD_ROWS = 5000
-USER_NAMES = ("user", "userid", "person", "personid")
+USER_NAMES = ("user", "userid", "person", "personid", "volunteer", "animal", "animalid")
 _NUMBERED_CHANNEL = re.compile(r"(ch|chan|channel|eeg|emg|ecg|lead|electrode)\d+")
 _LEAST_ROWS = 1000
 _NO_LABEL = {"nan", "na", "n/a", "#n/a", "null", "?", "-"}
@@ -46,6 +47,10 @@ class Log(Recording):
         given = head.header or [""] * width
         self._names = [name or unnamed_channel(at) for at, name in enumerate(given)]
         roles = _roles(head, dates, hints.channels)
+        roles = [
+            "group" if name in hints.groups else role
+            for name, role in zip(self._names, roles, strict=True)
+        ]
         self.label = _label_column(head, roles, hints, use.name)
         self.has_named_label = self.label is not None and (
             bool(hints.label_column) or roles[self.label] == "label"
@@ -63,6 +68,8 @@ class Log(Recording):
         self.channels = [self._names[at] for at in self._channels]
         self.use = replace(use, roles=dict(zip(self._names, roles, strict=True)))
         self._clock = clock = _best_clock(head, roles, dates)
+        backwards = replace(head, values=head.values[::-1])
+        self._is_reversed = not clock and _best_clock(backwards, roles, dates) is not None
         self.rate = (clock and clock.rate) or hints.rate
         if clock and clock.tick:
             self.origin, self.tick = clock.first * clock.tick, clock.tick
@@ -74,10 +81,12 @@ class Log(Recording):
                 ]
 
     def stretches(self, channels: Sequence[int]) -> Iterator[Stretch]:
+        if channels and self._is_reversed:  # Its labels alone still show that it is a log.
+            raise UnreadableError("runs backwards in time; sort its rows from first to last")
         told = [*self._described, *([] if self.label is None else [self.label])]
         codes: Codes = {column: {} for column in told}
         picked = [self._channels[at] for at in channels]
-        timer, previous = _Timer(self._clock, 1 / (self.rate or 1)), np.full(len(told), np.nan)
+        timer, previous = Timer(self._clock, 1 / (self.rate or 1)), np.full(len(told), np.nan)
         for block in filter(len, self._blocks(codes)):
             with np.errstate(over="ignore"):
                 samples = np.ascontiguousarray(block[:, picked].T, np.float32)
@@ -101,37 +110,12 @@ class Log(Recording):
                     )
 
 
-class _Timer:
-    """Gives rows their times. Where the clock is set back, time goes on after a gap."""
-
-    def __init__(self, clock: Clock | None, step: float) -> None:
-        self._clock, self._step, self._stop = clock, step, 0.0
-        self._shown, self._shift = np.nan, 0.0
-
-    def runs(self, block: np.ndarray) -> Iterator[tuple[int, int, float, float]]:
-        """The first row, the row after the last, start and stop of each run without a gap."""
-        if (clock := self._clock) is None:
-            start, self._stop = self._stop, self._stop + len(block) * self._step
-            yield 0, len(block), start, self._stop
-            return
-        scale = clock.tick or self._step / clock.step
-        shown = block[:, clock.column] - clock.first
-        shown = np.where(np.isfinite(shown), shown, np.nan)
-        known = np.flatnonzero(~np.isnan(shown))
-        before = np.r_[self._shown, shown[known]]
-        rows = np.diff(known, prepend=-1)
-        breaks = known[abs(np.diff(before)) > clock.longest * rows].tolist()
-        self._shown = before[-1]
-        for first, last in pairwise(sorted({0, *breaks, len(block)})):
-            start, length = self._stop, (last - first) * self._step
-            if first or breaks[:1] == [0]:
-                start = shown[first] * scale + self._shift
-                if start < self._stop + self._step:
-                    self._shift += self._stop + self._step - start
-                    start = self._stop + self._step
-            by_clock = shown[last - 1] * scale + self._shift + self._step
-            self._stop = float(by_clock if by_clock - start > length / 2 else start + length)
-            yield first, last, float(start), self._stop
+def described_role(name: str) -> Role | None:
+    """For a column that says whose steps these are, or of which part."""
+    word = plain_word(name)
+    if word in (*USER_NAMES, *GROUP_NAMES):
+        return "group"
+    return "split" if word in SPLIT_NAMES else None
 
 
 def _carried_on(said: np.ndarray, previous: np.ndarray) -> np.ndarray:
@@ -217,9 +201,9 @@ def _best_clock(head: StepColumns, roles: list[Role], dates: Sequence[int]) -> C
     clocks = []
     for at in (at for at, role in enumerate(roles) if role == "time" and at not in head.texts):
         name = head.header[at] if head.header else ""
-        clock = read_clock(at, head.values[:, at], 1.0 if at in dates else named_tick(name))
+        clock = read_clock(at, head.values[:, at], name, is_date=at in dates)
         counts = re.search("count|seq|packet|index|sample$|frame|row|step", name.casefold())
-        if clock and (clock.tick or "time" in name.casefold()) and not counts:
+        if clock and (clock.tick or "time" in name.casefold()) and (at in dates or not counts):
             clocks.append(clock)
     return min(
         clocks, key=lambda one: (not one.tick, one.is_guess, one.longest / one.step), default=None

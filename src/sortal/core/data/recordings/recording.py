@@ -52,6 +52,8 @@ class Hints:
     """For a file that does not say."""
     channels: Sequence[str] = ()
     """A model's."""
+    groups: Sequence[str] = ()
+    """The columns that --group names."""
 
 
 class Recording(ABC):

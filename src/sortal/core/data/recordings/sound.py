@@ -15,6 +15,7 @@ from sortal.core.errors import UnreadableError
 SOUND_CHANNELS = ("sound",)
 _STRETCH_VALUES = 2**19
 _UNKNOWN_LENGTH = 2**62
+_UNCLOSED = (8).to_bytes(4, "little")
 
 
 class SoundRecording(Recording):
@@ -30,6 +31,9 @@ class SoundRecording(Recording):
                 "rate": file.samplerate,
                 "channels": file.channels,
             }
+        if not self._frames and (content := read_bytes(source)).startswith(b"RIFF"):
+            # A WAV file that was never closed calls itself empty. So marked, it is read whole.
+            self.source, self._frames = content[:4] + _UNCLOSED + content[8:], _UNKNOWN_LENGTH
         if self._frames >= _UNKNOWN_LENGTH:  # A recorder that lost power never wrote it down.
             self._frames = sum(map(len, self.stretches([0])))
         if not self._frames:

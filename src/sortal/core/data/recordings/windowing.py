@@ -127,6 +127,8 @@ class Windowing:
     def _signal(self, one: Window, scale: np.ndarray, rate: float | None) -> Signal | Unavailable:
         if not one.is_whole:
             start, stop = (clock(time, rate) for time in (one.parts[-1].stop, one.resumes))
+            if start == stop:
+                return Unavailable(f"has a jump in its times at {start}")
             return Unavailable(f"has a gap from {start} to {stop}")
         samples = np.concatenate([part.samples for part in one.parts], axis=1) * scale
         if not (known := np.isfinite(samples).all(axis=0)).all():
