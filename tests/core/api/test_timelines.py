@@ -138,6 +138,9 @@ def test_a_model_of_cut_windows_takes_a_longer_recording(tmp_path, new):
     assert events_of(model.predict(new, segments=True)) == EVENTS
     assert model.predict(write_log(tmp_path / "a.csv", rate=100, seconds=40)).labels == TURNS
     assert model.predict(tmp_path / "cut" / "slow" / "0.csv")[0].details == {}
+    log = write_log(tmp_path / "labelled.csv", 5, rate=100, seconds=40)
+    scored = sortal.evaluate(tmp_path / "run", log, out=tmp_path / "scored").metrics
+    assert scored["accuracy"]["value"] == 1 and "20 signals" in scored["protocol"]
     # Twice the length, and no times: it may as well be one window at twice the rate.
     assert (
         "sampling rate" in model.predict(write(tmp_path / "b.csv", list(values[:200].T)))[0].error
@@ -171,3 +174,14 @@ def test_the_server_joins_and_draws(trained, new):
     assert (
         client.post("/predict?segments=true", files=files).json()["predictions"] == drawn["events"]
     )
+
+
+def test_classes_that_differ_in_level_alone_are_learnt(tmp_path):
+    for seed in range(3):
+        labels = recording(seconds=60)[2]
+        tilt = np.random.default_rng(seed).normal(labels == "slow", 1, (3, 3000)).round(2)
+        write(tmp_path / "logs" / f"{seed}.csv", [*tilt, labels])
+    run = sortal.train(
+        tmp_path / "logs", out=tmp_path / "run", window=50, settings={"features": 840}
+    )
+    assert run.metrics["accuracy"]["value"] > 0.95

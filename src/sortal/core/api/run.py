@@ -22,6 +22,7 @@ from sortal.core.errors import SortalError
 from sortal.core.files import display_name, writing_to
 from sortal.core.lazy import resolve
 from sortal.core.model.model import MODEL_FILE, Model
+from sortal.core.model.window_specs import windowing_for
 from sortal.core.report.run_report import RunReport
 from sortal.core.report.summary import audit_lines, score_lines
 from sortal.core.report.text_tables import TextTable
@@ -72,9 +73,10 @@ def read_and_tell(
         refuse_idle_flags(dataset, options)
         dataset = cut_by_best_window(dataset, options)
     else:
-        dataset = cut_up(
-            dataset, options, model.card.input.cutting if model and is_its_kind else None
-        )
+        cutting = model.card.input.cutting if model and is_its_kind else None
+        if model and cutting is None and holds_recordings(dataset):  # The user cut its windows.
+            cutting = windowing_for(model.card.input, options.rate)
+        dataset = cut_up(dataset, options, cutting)
     for line in Overview(dataset).brief():
         log.info("%s", line)
     return dataset

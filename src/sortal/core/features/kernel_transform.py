@@ -24,6 +24,7 @@ _LEAST_STEPS = 4000
 """A long signal's shares are taken from about this many steps; its peaks, from all."""
 _MOST_STEPS_WITHOUT_PEAKS = 1000
 """Up to here the shares show a brief event, and peaks would only add noise."""
+_LEVEL_SHARES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _GOLDEN_STEP = (5**0.5 - 1) / 2
 
 
@@ -37,8 +38,14 @@ def kernel_graph(
     features: int,
     seed: int,
     add_features: Callable[[Graph, np.random.Generator], list[tuple[str, int]]] = lambda *_: [],
+    *,
+    centred: bool = False,
 ) -> tuple[bytes, tuple[int, ...]]:
-    """The graph, scaled to suit these signals, and the widths of its blocks of features."""
+    """The graph, scaled to suit these signals, and the widths of its blocks of features.
+
+    With `centred`, each signal is padded at its own level, and that level gets a few features of
+    its own. Otherwise a sensor's offset shows in most shares, and tells people or days apart.
+    """
     random = np.random.default_rng(seed)
     channels, steps = len(signals[0]), int(np.median([signal.shape[1] for signal in signals]))
     joined = np.concatenate([one[:, :: -(-one.shape[1] // 2000)] for one in signals], axis=1)
@@ -47,6 +54,9 @@ def kernel_graph(
     graph = Graph()
     given = graph.input("signal", np.float32, ["batch", channels, "steps"])
     scaled = graph("Div", graph("Sub", given, mean), deviation)
+    level = graph("ReduceMean", scaled, [2], keepdims=1) if centred else None
+    shaped = graph("Sub", scaled, level) if level else scaled
+    origins = [one.mean(axis=1, keepdims=True) if centred else mean for one in signals]
     per_kernel = max(1, features // len(KERNELS))
     spread = np.geomspace(1, max(1, (steps - 1) / (TAPS - 1)), min(per_kernel, _MOST_DILATIONS))
     dilations = spread.astype(int)[np.arange(per_kernel) % len(spread)]
@@ -59,13 +69,13 @@ def kernel_graph(
         weights = KERNELS[:, None, :] * _channel_choices(channels, random)[:, :, None]
         chosen = random.permutation(len(signals))[: max(2, 3000 // steps)]
         responses = np.hstack(
-            [_respond((signals[i] - mean) / deviation, weights, dilation) for i in chosen]
+            [_respond((signals[i] - origins[i]) / deviation, weights, dilation) for i in chosen]
         )
         responses.sort(axis=1)
         # Strides differ, so that no one period in the signal can keep step with them all.
         strides = [stride + index % 4 if stride > 1 else 1]
         convolved = graph(
-            "Conv", scaled, weights, dilations=[dilation], pads=[4 * dilation] * 2, strides=strides
+            "Conv", shaped, weights, dilations=[dilation], pads=[4 * dilation] * 2, strides=strides
         )
         for levels in shares[dilations == dilation]:
             thresholds = responses[
@@ -77,6 +87,9 @@ def kernel_graph(
             # Near-equal means make the angle between two rows follow their distance.
             blocks.append(graph("Add", share, levels - 0.85))
     widths = [len(blocks) * len(KERNELS)]
+    if level and not has_peaks(signals):  # Peaks hold the level already.
+        blocks.append(_level_features(graph, level, (np.hstack(origins) - mean) / deviation))
+        widths[0] += channels * len(_LEVEL_SHARES)
     if has_peaks(signals):
         peaks, width = add_peaks(graph, scaled, channels, max(one.shape[1] for one in signals))
         blocks, widths = [peaks, *blocks], [width, *widths]
@@ -84,6 +97,13 @@ def kernel_graph(
         blocks.append(value)
         widths.append(width)
     return finish_features(graph, graph("Concat", *blocks, axis=1), sum(widths)), tuple(widths)
+
+
+def _level_features(graph: Graph, level: str, usual: np.ndarray) -> str:
+    """Soft thresholds on each channel's level, at quantiles of the `usual` (channels, signals)."""
+    cuts = np.quantile(usual, _LEVEL_SHARES, axis=1).T.astype(np.float32)
+    sharpness = (4 / (usual.std(axis=1, keepdims=True) + 1e-3)).astype(np.float32)
+    return graph("Flatten", graph("Sigmoid", graph("Mul", graph("Sub", level, cuts), sharpness)))
 
 
 def _channel_choices(channels: int, random: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from sortal.core.data.dataset import Dataset, Example
 from sortal.core.data.recordings.clips import Clips, is_sound
+from sortal.core.data.recordings.windowing import Windowing
 from sortal.core.data.sources import digest
 from sortal.core.errors import UnreadableError
 from sortal.core.features.feature_set import ExampleInfo, FeatureSet, require_readable
@@ -65,7 +66,11 @@ def extract_signal_features(
     sample = [spec.signal(readable.examples[row]) for row in scaling_rows(readable, seed)[:most]]
     signals = [one.samples for one in sample[:200]]
     graph, blocks = kernel_graph(
-        signals, features, seed, lambda graph, random: spec.add_features(graph, sample, random)
+        signals,
+        features,
+        seed,
+        lambda graph, random: spec.add_features(graph, sample, random),
+        centred=isinstance(dataset.cutting, Windowing),
     )
 
     session = open_session(graph)
