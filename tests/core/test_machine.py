@@ -67,6 +67,7 @@ def cached_rows(folder):
         return 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
 def test_a_kill_keeps_the_earlier_run_and_the_features(run, photos, empty_cache, tmp_path, how):
     out = shutil.copytree(run.folder, tmp_path / "run")
@@ -112,6 +113,7 @@ def test_training_works_without_a_cache(photos, tmp_path, monkeypatch):
     assert sortal.train(photos, out=tmp_path, settings=SMALL).metrics["accuracy"]["value"] == 1
 
 
+@pytest.mark.slow
 def test_two_scripts_without_a_main_guard_share_a_cache_offline(run, empty_cache, tmp_path):
     data = make_folders(tmp_path / "d", {"a": 30, "b": 30})
     script = tmp_path / "script.py"
@@ -150,6 +152,7 @@ def test_only_the_allowed_cores_are_used():
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n"
 
 
+@pytest.mark.slow
 def test_with_a_gpu_the_model_is_in_float_and_runs_without_one(photos, tmp_path, monkeypatch):
     monkeypatch.setattr(dinov2, "has_gpu", lambda: True)
     run = sortal.train(photos, out=tmp_path, settings={"size": 28})

@@ -81,6 +81,7 @@ def test_every_pooling_can_be_set():
     assert set(get_args(Pooling)) == set(POOLINGS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", POOLINGS)
 @given(window=st.integers(1, 4), stride=st.integers(1, 4), padding=st.integers(0, 2))
 def test_pooling_matches_its_definition(kind, window, stride, padding):
@@ -147,6 +148,7 @@ class AllLayers(nn.Module):
         return torch.cat([layer(values).flatten(1) for layer in self.layers], dim=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("space", [(11,), (7, 8)])
 def test_every_layer_survives_export(space):
     kinds = (

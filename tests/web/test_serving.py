@@ -203,7 +203,9 @@ def test_a_full_queue_gives_503_and_sigterm_finishes_what_is_in_flight(run, star
     assert process.wait() == 0
 
 
+@pytest.mark.slow
 def test_the_page(run, photos, start_server, page, tmp_path):
+    page.on("filechooser", lambda _: None)  # Interception takes a moment to start.
     page.set_viewport_size({"width": 375, "height": 700})
     page.goto(start_server("serve", run.folder, "--token", "secret")[1] + "#token=secret")
     expect(page.locator("#about")).to_contain_text("blue, green, red")

@@ -25,6 +25,7 @@ def patches_run(tmp_path_factory):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_occlusion", [False, True])
 def test_the_peak_lies_in_the_patch(patches_run, by_occlusion):
     model = sortal.load(patches_run)
@@ -89,6 +90,7 @@ def test_bulk_prediction_ends_with_advice(cli, run, photos):
     assert "mix of classes has changed" in cli("predict", run.folder, *[photos / "red"] * 3)[2]
 
 
+@pytest.mark.slow
 def test_a_killed_bulk_prediction_resumes(cli, run, photos, tmp_path, monkeypatch):
     data = make_folders(tmp_path / "d", {"a": 30})
     inputs, out = [data, *[photos] * 15], tmp_path / "out.csv"

@@ -95,6 +95,7 @@ def test_evaluate_scores_new_recordings_only(trained, tmp_path):
         sortal.evaluate(trained.folder, tmp_path / "new", out=tmp_path / "run", window=1)
 
 
+@pytest.mark.slow
 def test_a_single_recording_of_drift_scores_chance(tmp_path):
     random = np.random.default_rng(1)
     drift, labels = random.normal(size=(12, 8000)).cumsum(1), random.integers(0, 2, 80).repeat(100)

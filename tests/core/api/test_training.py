@@ -139,6 +139,7 @@ def test_several_labels(train):
     assert run.predict(pictures[:3]).labels == labels[:3]
 
 
+@pytest.mark.slow
 def test_a_target_recall_moves_the_threshold(train):
     pictures = [texture(seed, tint=(128 + 2 * (seed % 4 == 0), 128, 128)) for seed in range(160)]
     labels = ["ill", "well", "well", "well"] * 40
@@ -191,6 +192,7 @@ def test_unreadable_files_are_named_once_and_left_out(cli, photos, tmp_path):
     assert len(csv_rows(tmp_path / "run/predictions.csv")) == 60
 
 
+@pytest.mark.slow
 def test_a_report_of_many_classes_stays_small(train):
     pictures = [
         texture(seed // 2, (16, 16), cells=4).point(lambda v, s=seed: v + s % 2 * 9)
@@ -221,6 +223,7 @@ def test_a_refusal_is_short_and_leaves_nothing(cli, photos, tmp_path, flags, cau
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
 def test_the_demo(cli, tmp_path):
     assert cli("demo", "--out", tmp_path)[0] == 0
     assert json.loads((tmp_path / "metrics.json").read_text())["accuracy"]["value"] > 0.95

@@ -21,6 +21,7 @@ def altered(image):
     ]
 
 
+@pytest.mark.slow
 def test_altered_copies_share_a_group_so_random_labels_score_chance(tmp_path):
     pictures = [copy for seed in range(40) for copy in altered(texture(seed))]
     labels = np.random.default_rng(0).permutation(40).repeat(8) % 2
@@ -49,6 +50,7 @@ def test_a_copy_across_splits_is_named_and_the_score_given_without_it(tmp_path):
     assert run.metrics["as_given"]["accuracy"]["value"] < run.metrics["accuracy"]["value"] == 1
 
 
+@pytest.mark.slow
 def test_a_burst_of_frames_does_not_become_one_lump(tmp_path):
     scenes = [
         texture(seed, (400, 96), tint, 40)
@@ -76,6 +78,7 @@ def tagged(**tags):
     return exif
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "save"),
     [
@@ -103,6 +106,7 @@ def test_shortcuts_are_named_with_their_strength(tmp_path, name, save):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("group", ["date", "camera", "gps", "folder"])
 def test_groups_come_from_paths_and_exif(tmp_path, group):
     for number in range(18):

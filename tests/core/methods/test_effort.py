@@ -41,6 +41,7 @@ def digits(tmp_path_factory):
     return path, pixels[100:]
 
 
+@pytest.mark.slow
 def test_all_parts_end_in_one_file_that_gives_the_scored_answers(digits, tmp_path, monkeypatch):
     def take_all(base, rivals, *_):
         name, rival = [*rivals.items()][-1]

@@ -96,6 +96,7 @@ def accuracy(fitted, labels):
     return (np.unique(labels)[answers] == labels).mean()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pooling", POOLINGS)
 def test_every_pooling_learns_signals(pooling):
     signals, labels = waves(64, 48)
@@ -112,6 +113,7 @@ def test_signals_of_unequal_length_reach_the_model_file(tmp_path):
     assert run.predict(ragged).labels == list(map(str, labels))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -142,6 +144,7 @@ def test_awkward_sizes_train(digits, size):
     assert np.isfinite(fitted.scores(np.arange(size))).all()
 
 
+@pytest.mark.slow
 def test_several_labels_through_a_network(digits):
     labels = [{0: "round", 1: "straight", 4: "round;straight"}[digit] for digit in digits[1]]
     scores = fit(digits[0], labels, "small-cnn", {"size": 8, "epochs": 25, "rate": 0.005}).scores(

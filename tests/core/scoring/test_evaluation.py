@@ -106,6 +106,7 @@ def test_both_ridge_solvers_match_refitting_without_each_fold():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [200, 1700])
 def test_held_out_scores_of_random_labels_are_chance(size):
     random = np.random.default_rng(0)

@@ -87,6 +87,7 @@ def test_a_patient_on_both_sides_is_named(records, tmp_path):
     assert again.metrics["as_given"]["accuracy"] == run.metrics["as_given"]["accuracy"]
 
 
+@pytest.mark.slow
 def test_beats_are_found_labelled_and_written_as_annotations(beats_run, cli, tmp_path):
     times, labels = write_record(
         tmp_path, "new", 9, rate=128, leads=["MLII"], marked=False, beats=900

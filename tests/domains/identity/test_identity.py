@@ -115,6 +115,7 @@ def test_the_file_is_private_and_the_cache_gets_nothing(tmp_path, monkeypatch):
     assert {path.stem for path in (tmp_path / "cache").iterdir()} == {"graphs"}
 
 
+@pytest.mark.slow
 def test_a_kill_or_a_second_writer_does_no_damage(gallery, tmp_path):
     dying = (
         "import os, sys, sortal, sortal.domains.identity.store as s; s.Store.learnt = None; "
