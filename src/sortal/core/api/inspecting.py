@@ -5,7 +5,9 @@ from typing import Any
 from sortal.core.data.options import data_options
 from sortal.core.data.overview import Overview
 from sortal.core.data.read import cut_up, read_dataset, refuse_idle_flags
+from sortal.core.data.recordings.frames import is_frame, refuse_log
 from sortal.core.data.tasks import for_task
+from sortal.core.errors import SortalError
 
 
 def inspect(data: Any, labels: Any = None, *, groups: Any = None, **options: Any) -> Overview:
@@ -15,11 +17,18 @@ def inspect(data: Any, labels: Any = None, *, groups: Any = None, **options: Any
     ones go unnoticed.
     """
     chosen = data_options(options)
-    dataset = for_task(read_dataset(data, chosen, labels, groups), chosen)
+    try:
+        dataset = for_task(read_dataset(data, chosen, labels, groups), chosen)
+    except SortalError:
+        if is_frame(data) and labels is None and not chosen.path_column:
+            refuse_log(data, chosen.label_column)
+        raise
     refuse_idle_flags(dataset, chosen)
     # A box is an example already; records and tiles must be cut to be counted.
-    return Overview(
-        cut_up(dataset, chosen, None, only_to_count=True)
-        if dataset.holds_records or chosen.tile
-        else dataset
-    )
+    if dataset.holds_records or chosen.tile:
+        dataset = cut_up(dataset, chosen, None, only_to_count=True)
+    for name in chosen.groups:
+        from sortal.core.audit.subjects import require_column  # It is slow to load.
+
+        require_column(dataset, name, "--group")
+    return Overview(dataset)

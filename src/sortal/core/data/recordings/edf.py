@@ -12,11 +12,14 @@ import numpy as np
 
 from sortal.core.data.labels import clean_label
 from sortal.core.data.recordings.recording import Hints, Interval, Recording, Stretch
-from sortal.core.data.recordings.windowing import resampled
+from sortal.core.data.recordings.windowing import clock, resampled
 from sortal.core.data.sources import FileSource, read_bytes
+from sortal.core.data.texts import chunks_of
 from sortal.core.errors import UnreadableError
 
 _STRETCH_VALUES = 2**20
+_STATED_RECORDS = slice(236, 244)
+"""In the header. edfio replaces it by the number that it finds."""
 _NO_CHANNELS = ("status", "marker", "event marker", "events", "trigger", "stim", "label")
 
 
@@ -39,6 +42,13 @@ class EdfRecording(Recording):
             self._records, self._seconds = edf.num_data_records, edf.data_record_duration
         if not kept:
             raise UnreadableError("holds no signals")
+        stated = next(chunks_of(source))[_STATED_RECORDS].strip()
+        if stated.isdigit() and int(stated) > self._records:
+            held, whole = (
+                clock(n * self._seconds, self.rate) for n in (self._records, int(stated))
+            )
+            note = f"{name} is cut off: it holds {held} of the {whole} that its header states."
+            self.notes = [*self.notes, note]
 
     def intervals(self) -> Sequence[Interval]:
         return edf_intervals(self._source)

@@ -25,6 +25,7 @@ _UNIT = r"(date)?(time|timestamp)?(in)?(s|secs?|seconds?|[mun]s|min|samples?|ind
 _START = re.compile(rf"(time|t|sample)?(start|begin|onset|from){_UNIT}|t0|tmin")
 _STOP = re.compile(rf"(time|t|sample)?(end|stop|offset|to|finish){_UNIT}|tmax")
 _DURATION = re.compile(rf"(duration|length){_UNIT}")
+_MOMENT = re.compile(rf"(t|time|timestamp|seconds?|samples?){_UNIT}")
 _LABELS = (
     *LABEL_NAMES[:-1],
     *"activity annotation event eventlabel trialtype stage state description text type".split(),
@@ -33,7 +34,10 @@ _FILES = (*PATH_NAMES[:-2], "recording", "audio", "audiofile", "log")
 _TOP_ROWS = 30
 
 _Columns = tuple[int, int, int, int | None]
-"""Those of the start, the end or duration, the label, and the file."""
+"""Those of the start, the end or duration, the label, and the file.
+
+Where each label lasts until the next, the end is in the column of the start.
+"""
 
 
 @dataclass(frozen=True)
@@ -74,11 +78,17 @@ def read_intervals(entry: FileEntry, label_column: str | None) -> IntervalTable 
     body = [(number, [*cells, *[""] * len(header)]) for number, cells in body if cells != header]
     start, stop, label, file = columns
     starts, stops = (_times(body, column, entry.name) for column in (start, stop))
-    if _DURATION.fullmatch(plain_word(header[stop])):
+    is_dated = any(":" in cells[start] for _, cells in body)
+    if stop == start:
+        if len({cells[label] for _, cells in body}) < 2 or np.isnan(starts).all():
+            return None  # Moments of one kind are events, which say nothing of the time between.
+        order = np.arange(len(body)) if is_dated and starts[0] < DAY else starts.argsort()
+        order = order[~np.isnan(starts[order])]
+        stops[order] = [*starts[order[1:]], np.inf]
+    elif _DURATION.fullmatch(plain_word(header[stop])):
         ticks = [named_tick(header[column]) for column in (stop, start)]
         stops = starts + stops * (ticks[0] / (ticks[1] or 1) if ticks[0] else 1)
 
-    is_dated = any(":" in cells[start] for _, cells in body)
     if is_dated:  # From before midnight until after it.
         stops = np.where((starts < DAY) & (starts - stops > DAY / 2), stops + DAY, stops)
 
@@ -123,6 +133,9 @@ def _columns(header: list[str], asked: str | None) -> _Columns | None:
         next((at for at, word in enumerate(words) if pattern.fullmatch(word)), None)
         for pattern in (_START, _STOP, _DURATION)
     )
+    for time, label in ((0, 1), (1, 0)) if len(words) == 2 else ():
+        if (time == start or _MOMENT.fullmatch(words[time])) and words[label] in _LABELS:
+            return time, time, label, None
     if start is None or (stop := duration if stop is None else stop) is None:
         return None
     file = next((words.index(name) for name in _FILES if name in words), None)
@@ -168,6 +181,10 @@ class Annotated(Recording):
     def __init__(self, recording: Recording, spans: Spans) -> None:
         vars(self).update({name: getattr(recording, name) for name in _PASSED_ON})
         self._recording, self.spans = recording, spans
+        if self.use and (own := self.use.columns("label")):
+            self.use = replace(self.use, roles={**self.use.roles, **dict.fromkeys(own, "kept")})
+            note = f"Where a log has a file of intervals, its column {some(own)} is not used."
+            self.notes = [*self.notes, note]
 
     def assume_rate(self, rate: float | None) -> None:
         self._recording.assume_rate(rate)

@@ -11,6 +11,7 @@ import numpy as np
 from sortal.core.data.columns import SPLIT_NAMES
 from sortal.core.data.group_columns import GROUP_NAMES
 from sortal.core.data.labels import plain_word, split_labels, whole_number
+from sortal.core.data.recordings import log_forms
 from sortal.core.data.recordings.clocks import Clock, Timer, read_clock
 from sortal.core.data.recordings.recording import Hints, Recording, Stretch, unnamed_channel
 from sortal.core.data.roles import Role, TableUse
@@ -23,6 +24,8 @@ USER_NAMES = ("user", "userid", "person", "personid", "volunteer", "animal", "an
 _NUMBERED_CHANNEL = re.compile(r"(ch|chan|channel|eeg|emg|ecg|lead|electrode)\d+")
 _LEAST_ROWS = 1000
 _NO_LABEL = {"nan", "na", "n/a", "#n/a", "null", "?", "-"}
+_BLANK = ("", "nan")
+_LASTING = "Labels are given only where they change, so each holds until the next."
 _UNIT_NAMES = {1e-3: "milliseconds", 1e-6: "microseconds", 1e-9: "nanoseconds"}
 
 Codes = dict[int, dict[str, int]]
@@ -46,6 +49,9 @@ class Log(Recording):
         width = head.values.shape[1]
         given = head.header or [""] * width
         self._names = [name or unnamed_channel(at) for at, name in enumerate(given)]
+        self._time_parts = log_forms.time_parts(head)
+        head = replace(head, values=log_forms.with_one_time(head.values, self._time_parts))
+        dates = [*dates, *self._time_parts]
         roles = _roles(head, dates, hints.channels)
         roles = [
             "group" if name in hints.groups else role
@@ -55,12 +61,31 @@ class Log(Recording):
         self.has_named_label = self.label is not None and (
             bool(hints.label_column) or roles[self.label] == "label"
         )
+        self._labels = [] if self.label is None else [self.label]
+        self._refusal = ""
+        """Why its channels cannot be read. Its labels alone still show that it is a log."""
+        if self.label is not None and not self.has_named_label:
+            run = log_forms.yes_or_no_columns(head, self.label, roles)
+            run = [at for at in run if self._names[at] not in hints.channels]
+            try:
+                self._labels = run if len(run) > 1 and self._are_classes(run) else self._labels
+            except UnreadableError as error:  # A model can do without labels.
+                self._refusal = "" if hints.channels else str(error)
+        others = set(self._labels) - {self.label}
+        roles = ["kept" if at in others else role for at, role in enumerate(roles)]
+        self._is_sparse = self.label is not None and _is_mostly_blank(head, self.label)
         self.is_long = len(head.values) >= _LEAST_ROWS
         self.shows_steps = _shows_steps(head, self.label, roles)
         """Whether anything shows that its rows follow one another in time."""
         roles = ["kept" if role == "label" else role for role in roles]
-        if self.label is not None:
-            roles[self.label] = "label"
+        for at in self._labels:
+            roles[at] = "label"
+        if (sensor := log_forms.sensor_column(head, roles)) is not None:
+            self._refusal = (
+                f"mixes the rows of several sensors, which take turns in {self._names[sensor]!r}; "
+                "give each sensor its own columns or its own file. "
+                "If that column tells something else, remove it"
+            )
         self._channels = [at for at, role in enumerate(roles) if role == "channel"]
         self._described = [at for at, role in enumerate(roles) if role in ("group", "split")]
         if not self._channels:
@@ -69,7 +94,8 @@ class Log(Recording):
         self.use = replace(use, roles=dict(zip(self._names, roles, strict=True)))
         self._clock = clock = _best_clock(head, roles, dates)
         backwards = replace(head, values=head.values[::-1])
-        self._is_reversed = not clock and _best_clock(backwards, roles, dates) is not None
+        if not clock and _best_clock(backwards, roles, dates):
+            self._refusal = "runs backwards in time; sort its rows from first to last"
         self.rate = (clock and clock.rate) or hints.rate
         if clock and clock.tick:
             self.origin, self.tick = clock.first * clock.tick, clock.tick
@@ -81,33 +107,58 @@ class Log(Recording):
                 ]
 
     def stretches(self, channels: Sequence[int]) -> Iterator[Stretch]:
-        if channels and self._is_reversed:  # Its labels alone still show that it is a log.
-            raise UnreadableError("runs backwards in time; sort its rows from first to last")
-        told = [*self._described, *([] if self.label is None else [self.label])]
+        if channels and self._refusal:
+            raise UnreadableError(self._refusal)
+        told, lasting = [*self._described, *self._labels], ""
+        if labels_last := self._is_sparse and log_forms.are_changes(self._label_codes()):
+            self.notes = [*self.notes, _LASTING]
         codes: Codes = {column: {} for column in told}
         picked = [self._channels[at] for at in channels]
         timer, previous = Timer(self._clock, 1 / (self.rate or 1)), np.full(len(told), np.nan)
         for block in filter(len, self._blocks(codes)):
             with np.errstate(over="ignore"):
                 samples = np.ascontiguousarray(block[:, picked].T, np.float32)
+            timed = log_forms.with_one_time(block, self._time_parts)
             said = _carried_on(block[:, told], previous)
             previous, texts = said[-1], [list(codes[column]) for column in told]
             changes = np.flatnonzero(np.diff(np.nan_to_num(said, nan=-1), axis=0).any(axis=1)) + 1
-            for first, last, start, stop in timer.runs(block):
+            for first, last, start, stop in timer.runs(timed):
                 run = Stretch(samples[:, first:last], start, stop)
                 inner = changes[changes.searchsorted(first, "right") : changes.searchsorted(last)]
                 for a, b in pairwise([first, *inner.tolist(), last]):
                     cells = [
-                        "" if np.isnan(code) else whole_number(own[int(code)])
-                        for own, code in zip(texts, said[a], strict=True)
+                        "" if np.isnan(code) else whole_number(known[int(code)])
+                        for known, code in zip(texts, said[a], strict=True)
                     ]
-                    label = "" if self.label is None else cells.pop()
-                    names = [self._names[column] for column in self._described]
+                    names, own = [self._names[column] for column in told], len(self._described)
+                    label = "".join(cells[own:])
+                    if len(self._labels) > 1:
+                        label = log_forms.marked_classes(names[own:], cells[own:])
+                    elif labels_last:
+                        label = lasting = lasting if label.casefold() in _BLANK else label
                     yield replace(
                         run.part(a - first, b - first),
                         labels=() if label.casefold() in _NO_LABEL else split_labels(label),
-                        columns=dict(zip(names, cells, strict=True)),
+                        columns=dict(zip(names[:own], cells, strict=False)),
                     )
+
+    def _are_classes(self, columns: list[int]) -> bool:
+        """From the whole log, since its head may show no class at all."""
+        codes: Codes = {at: {} for at in columns}
+        rows = np.vstack([np.unique(one[:, columns], axis=0) for one in self._blocks(codes)])
+        texts = [list(map(whole_number, codes[at])) for at in columns]
+        cells = [
+            [own[int(code)] for own, code in zip(texts, row, strict=True)]
+            for row in rows[~np.isnan(rows).any(axis=1)]
+        ]
+        return log_forms.are_classes([self._names[at] for at in columns], cells)
+
+    def _label_codes(self) -> Iterator[np.ndarray]:
+        """The whole label column, since the head may end before its first label."""
+        at, own = self._labels[0], dict[str, int]()
+        for block in self._blocks({at: own}):
+            blanks = [code for text, code in own.items() if text.casefold() in _BLANK]
+            yield np.where(np.isin(block[:, at], blanks), np.nan, block[:, at])
 
 
 def described_role(name: str) -> Role | None:
@@ -190,6 +241,12 @@ def _label_column(head: StepColumns, roles: list[Role], hints: Hints, name: str)
         if (is_free or is_said) and is_code(cells[~np.isnan(cells)]):
             return at
     return next((at for at in worded if is_code(head.values[:, at])), None)
+
+
+def _is_mostly_blank(head: StepColumns, at: int) -> bool:
+    cells = head.values[:, at]
+    blanks = [code for code, text in enumerate(head.texts.get(at, ())) if text.casefold() in _BLANK]
+    return bool((np.isnan(cells) | np.isin(cells, blanks)).mean() > 0.5)
 
 
 def _is_filled(head: StepColumns, at: int) -> bool:
