@@ -5,9 +5,7 @@ from typing import Any
 from sortal.core.data.options import data_options
 from sortal.core.data.overview import Overview
 from sortal.core.data.read import cut_up, read_dataset, refuse_idle_flags
-from sortal.core.data.recordings.frames import is_frame, refuse_log
 from sortal.core.data.tasks import for_task
-from sortal.core.errors import SortalError
 
 
 def inspect(data: Any, labels: Any = None, *, groups: Any = None, **options: Any) -> Overview:
@@ -17,12 +15,7 @@ def inspect(data: Any, labels: Any = None, *, groups: Any = None, **options: Any
     ones go unnoticed.
     """
     chosen = data_options(options)
-    try:
-        dataset = for_task(read_dataset(data, chosen, labels, groups), chosen)
-    except SortalError:
-        if is_frame(data) and labels is None and not chosen.path_column:
-            refuse_log(data, chosen.label_column)
-        raise
+    dataset = for_task(read_dataset(data, chosen, labels, groups), chosen)
     refuse_idle_flags(dataset, chosen)
     # A box is an example already; records and tiles must be cut to be counted.
     if dataset.holds_records or chosen.tile:

@@ -23,6 +23,7 @@ from sortal.core.data.path_table import read_path_table
 from sortal.core.data.patterns import apply_pattern, compiled
 from sortal.core.data.recordings.clips import Clips, as_clips
 from sortal.core.data.recordings.cutting import cut_recordings, holds_recordings
+from sortal.core.data.recordings.frames import refuse_log
 from sortal.core.data.recordings.holding import as_recordings
 from sortal.core.data.recordings.opening import RECORDING_READERS
 from sortal.core.data.signal_files import load_signal_files
@@ -62,7 +63,12 @@ def read_dataset(
         raise SortalError("A layout goes with a path, not with data in memory.")
     if hasattr(data, "columns") and labels is None:
         table, locator = frame_as_table(data), Locator(Path(), lambda: list_files(Path()))
-        dataset = joined([read_path_table(table, locator, options)], table.name)
+        try:
+            dataset = joined([read_path_table(table, locator, options)], table.name)
+        except SortalError:
+            if not options.path_column:
+                refuse_log(data, options.label_column)
+            raise
     elif hasattr(data, "__iter__"):
         dataset = read_values(data, labels, groups, options.kind)
     else:
