@@ -75,7 +75,7 @@ def add_reading(parser: argparse.ArgumentParser) -> None:
         add(f"--{name}-column", metavar="NAME", help=f"the table's {name} column")
     add("--kind", choices=("picture", "signal"), help="for arrays whose shape does not say")
     add_bands(reading)
-    add("--outside", metavar="CLASS", help="the class of a GeoTIFF's ground outside its polygons")
+    add("--outside", metavar="CLASS", help="the class of all that is not outlined or painted")
     add = parser.add_argument_group("reading recordings and WFDB records").add_argument
     add(
         "--window",

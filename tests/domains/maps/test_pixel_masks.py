@@ -78,6 +78,51 @@ def test_255_is_no_label_beside_small_values_and_a_class_beside_0(tmp_path):
     assert read(binary).classes == ["0", "255"]
 
 
+def test_masks_with_1_and_masks_with_255_need_a_legend(tmp_path):
+    make_fields(tmp_path, [0], lambda v: Image.fromarray(v.clip(0, 1)))
+    make_fields(tmp_path, [1], lambda v: Image.fromarray(v > 0))
+    with pytest.raises(SortalError, match="weed=1,weed=255"):
+        read(tmp_path)
+    dataset = read(tmp_path, legend="soil=0,weed=1,weed=255")
+    assert (truth(dataset.examples[1]) == (field(1)[1] > 0)).all()
+
+
+@pytest.mark.parametrize("things", [1, 2])
+def test_small_things_in_a_jpeg_mask_are_classes_and_their_fringes_are_not(tmp_path, things):
+    values = np.zeros((96, 128), np.uint8)
+    for row, column in np.ndindex(3, 4):
+        values[11 * row :, 11 * column :][:5, :5] = 1 + (row + column) % things
+    root = make_fields(tmp_path, [0], lambda _: Image.fromarray(COLOURS[values]), "masks/{}.jpg")
+    dataset = read(root)
+    assert len(dataset.classes) == 1 + things
+    assert (truth(dataset.examples[0]) == values).mean() > 0.995
+
+
+def test_small_values_in_a_jpeg_are_no_classes(tmp_path):
+    make_fields(tmp_path, SEEDS)
+    overview = sortal.inspect(make_fields(tmp_path, [3], mask_name="masks/{}.jpg"))
+    assert overview.dataset.classes == ["0", "1", "2"]
+    assert "JPEG has blurred" in str(overview)
+
+
+def test_a_folder_of_any_name_holds_the_masks_when_pixels_are_asked_for(tmp_path):
+    (make_fields(tmp_path, SEEDS, mask_name="masken/{}.png") / "masken/1.png").unlink()
+    dataset = read(tmp_path, task="pixels")
+    assert (len(dataset), dataset.classes) == (2, ["0", "1", "2"])
+    assert "images/1.png" in dataset.notes[0]
+
+
+def test_transparency_beside_several_colours_has_no_label_until_it_is_named(tmp_path):
+    tones = np.uint8([[0, 0, 0, 0], [0, 255, 0, 255], [255, 0, 0, 255]])
+    root = make_fields(tmp_path / "a", SEEDS, lambda v: Image.fromarray(tones[v]))
+    assert "--outside soil" in str(sortal.inspect(root))
+    dataset = read(root, outside="soil")
+    assert dataset.classes == ["soil", *HEX[1:]]
+    assert (truth(dataset.examples[0]) == field(0)[1]).all()
+    with pytest.raises(SortalError, match="these have none"):
+        read(make_fields(tmp_path / "b", SEEDS), outside="soil")
+
+
 def test_a_hairline_is_a_class_and_no_blend(tmp_path):
     def paint(values):
         tones = (values > 0) * np.uint8(200)
@@ -175,6 +220,7 @@ def test_outlines_of_one_class_are_pixels_and_of_several_are_crops(tmp_path):
     assert sortal.inspect(tmp_path).task == "label"
     shares = np.bincount(truth(read(tmp_path, task="pixels").examples[0]).ravel()) / (128 * 96)
     assert shares == pytest.approx([0.5, 0.25, 0.25], abs=0.01)
+    assert read(tmp_path, outside="soil").classes == ["soil", "crop", "weed"]
 
 
 def test_pixels_need_masks_and_studies_refuse_them(tmp_path, photos):

@@ -63,6 +63,34 @@ def test_evaluate_agrees_and_knows_what_was_learnt(mapped, data, tmp_path):
         sortal.evaluate(mapped.folder, data, out=tmp_path / "c", legend="a=0,b=1,c=2")
 
 
+def test_evaluate_asks_which_class_the_ground_outside_outlines_is(mapped, tmp_path):
+    root = make_fields(tmp_path / "data", [30], mask_name="labels/30.png")
+    (root / "labels/30.png").unlink()
+    (root / "classes.txt").write_text("crop\nweed")
+    (root / "labels/30.txt").write_text("0 0 0 .5 0 0 1\n1 .5 .5 1 .5 1 1 .5 1")
+    with pytest.raises(SortalError, match="--outside soil"):
+        sortal.evaluate(mapped.folder, root, out=tmp_path / "a")
+    metrics = sortal.evaluate(mapped.folder, root, out=tmp_path / "b", outside="soil").metrics
+    assert metrics["per_class"]["soil"]["true_cover"] == pytest.approx(0.5, abs=0.01)
+
+
+def test_a_few_strokes_claim_no_error_in_cover(mapped, tmp_path):
+    def strokes(values):
+        return Image.fromarray(np.where(np.arange(128) % 8 == 0, values, np.uint8(255)))
+
+    run = sortal.evaluate(
+        mapped.folder, make_fields(tmp_path / "a", [30, 31], strokes), out=tmp_path / "b"
+    )
+    assert run.metrics["labelled_share"] == 0.125
+    assert "Only 12.5% of the pixels" in str(run)
+    assert "cover of a picture is off" not in str(run)
+
+
+def test_an_explanation_is_named_after_its_picture(mapped, data, tmp_path):
+    sortal.explain(mapped.folder, data / "test/images/10.png", out=tmp_path)
+    assert (tmp_path / "10.png").exists()
+
+
 def test_the_command_python_and_the_server_agree(mapped, cli, tmp_path):
     pixels, values = field(20, (400, 300))
     alpha = np.full(values.shape, 255, np.uint8)

@@ -29,7 +29,8 @@ def _save(explanation: Explanation, folder: Path) -> dict[str, Any]:
     answer = explanation.prediction.to_dict() | {"explanation": None}
     if explanation.heat is not None:
         file, _, row = Path(explanation.prediction.path).name.partition(":")
-        place = [row, *map(str, list(explanation.prediction.details.values())[:2])]
+        details = explanation.prediction.details
+        place = [row, *[str(details[key]) for key in details if not key.startswith("cover_")][:2]]
         stem = "-".join(filter(None, [Path(file).stem, *place]))
         overlay = explanation.overlay()
         saved = save_beside_others(encode(overlay, "PNG"), folder, f"{stem}.png")

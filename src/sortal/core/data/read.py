@@ -131,7 +131,11 @@ def refuse_idle_flags(dataset: Dataset, options: DataOptions) -> None:
             bool(dataset.tables) or dataset.account.layout in ("signal-rows", "recordings"),
         ),
         "pictures": (("tile",), dataset.kind == "picture"),
-        "GeoTIFFs with polygons or masks": (("outside", "spray"), dataset.account.layout == "geo"),
+        "GeoTIFFs with polygons or masks": (("spray",), dataset.account.layout == "geo"),
+        "pictures with outlines or masks": (
+            ("outside",),
+            bool(dataset.drawings) or any(one.mask is not None for one in dataset.examples),
+        ),
         "recordings and WFDB records": (("leads", "rate", "window"), are_cut),
         "WFDB records": (
             ("band", "annotations")

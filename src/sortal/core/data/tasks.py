@@ -25,8 +25,9 @@ def for_task(dataset: Dataset, options: DataOptions, learnt: Legend = ()) -> Dat
             raise SortalError("--tile is for whole labels. A pixel model makes its own windows.")
         mapped: Dataset = resolve(PIXEL_STEPS["read"])(dataset, options, learnt)
         return mapped
-    if options.legend or dataset.pixel_classes:
-        what = "--legend" if options.legend else f"{dataset.title} ({dataset.layout})"
+    if options.legend or options.outside or dataset.pixel_classes:
+        flag = "--legend" if options.legend else "--outside"
+        what = f"{dataset.title} ({dataset.layout})" if dataset.pixel_classes else flag
         raise SortalError(f"{what} is for a class per pixel, and the task is {options.task}.")
     if options.task == "label":
         for one in dataset.examples:
@@ -39,7 +40,7 @@ def for_task(dataset: Dataset, options: DataOptions, learnt: Legend = ()) -> Dat
 
 def _shows_pixels(dataset: Dataset, options: DataOptions) -> bool:
     """Pictures that have classes of their own are learnt whole, even if they have masks."""
-    if dataset.pixel_classes or options.legend:
+    if dataset.pixel_classes or options.legend or options.outside:
         return True
     has_masks = any(one.mask is not None for one in dataset.examples)
     has_outlines = any(r.kind == "outline" for one in dataset.drawings for r in one.regions)

@@ -130,11 +130,7 @@ class PixelAssessment:
         lines.append(f"Answering the commonest class everywhere would score {scores.baseline:.1%}.")
         if scores.overall["mean_iou"].low <= scores.baseline:
             lines[-1] += " This score does not show that the model beats that answer."
-        errors = [one.value for one in scores.per_class["cover_error"]]
-        lines.append(
-            f"A class's cover of a picture is off by {100 * np.mean(errors):.1f} points on "
-            f"average, and most for {classes[np.argmax(errors)]}: {100 * max(errors):.1f}."
-        )
+        lines.append(self._cover_line())
         if self._by:
             shown = [
                 f"{name} {one.overall['mean_iou'].value:.1%}" for name, one in self._by.items()
@@ -142,11 +138,28 @@ class PixelAssessment:
             lines.append(f"By {self.options.by}, lowest first: {_listed(shown)}")
         return lines + [line for one in self._remarks for line in one.lines]
 
+    @property
+    def _labelled_share(self) -> float:
+        return round(float(self.judge.confusion.sum() / self.judge.mapped_pixels), 6)
+
+    def _cover_line(self) -> str:
+        if self._labelled_share < 0.5:
+            return (
+                f"Only {self._labelled_share:.1%} of the pixels have a label, and every figure is "
+                "of those alone. Whole maps and their cover may be much further off: look at some."
+            )
+        errors = [one.value for one in self._scores.per_class["cover_error"]]
+        return (
+            f"A class's cover of a picture is off by {100 * np.mean(errors):.1f} points on average,"
+            f" and most for {self.judge.classes[np.argmax(errors)]}: {100 * max(errors):.1f}."
+        )
+
     def metrics(self) -> dict[str, Any]:
         classes = self.judge.classes
         found: dict[str, Any] = {"task": "pixels", "scored": len(self._clean), "classes": classes}
         if self._clean:
             found |= self._scores.to_json(classes) | {
+                "labelled_share": self._labelled_share,
                 "confusion": self.judge.confusion.tolist(),
                 "calibration_error": round(reliability(*self._checks).error, 6),
                 "unfamiliar_share": float(np.mean([not one.is_familiar for one in self._clean])),

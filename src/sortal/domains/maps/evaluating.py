@@ -1,5 +1,6 @@
 """Scoring a finished pixel model on those pictures that it has not learnt."""
 
+import shlex
 from dataclasses import replace
 
 import numpy as np
@@ -13,6 +14,7 @@ from sortal.core.data.options import DataOptions
 from sortal.core.errors import SortalError, some
 from sortal.core.features.feature_set import FeatureSet
 from sortal.core.features.picture_features import extract_picture_features
+from sortal.core.lazy import resolve
 from sortal.core.model.model import Model
 from sortal.core.runs.evaluating import held_out_part
 from sortal.core.runs.jobs import labelled_only
@@ -21,9 +23,12 @@ from sortal.domains.maps.answering import spec_of, window_model
 from sortal.domains.maps.assessment import PixelAssessment
 from sortal.domains.maps.choosing import truth_of
 from sortal.domains.maps.judging import Judge, Scorer
+from sortal.domains.maps.marks import BACKGROUND
 from sortal.domains.maps.model_file import audit_extractor
 from sortal.domains.maps.rasters import NO_CLASS, Truth
 from sortal.domains.maps.training import as_decoded, audit_pixels, provenance_with_masks
+
+WITHOUT_LEARNT_GROUND = "domains.maps.geo.layout:without_learnt_ground"
 
 
 class Renumbered(Truth):
@@ -55,6 +60,8 @@ def evaluate_pixels(
     held_out = held_out_part(
         model, dataset, options, features, audit_pixels, new_subjects=new_subjects
     )
+    if dataset.account.layout == "geo" and not new_subjects:
+        held_out = resolve(WITHOUT_LEARNT_GROUND)(held_out)
     feature_set, audit = held_out.feature_set, held_out.audit
     dataset, rows = feature_set.dataset, np.arange(len(feature_set.infos))
     judge = Judge(dataset.examples, card.classes, set(rows[~audit.leaks].tolist()))
@@ -79,6 +86,12 @@ def _in_the_models_terms(dataset: Dataset, classes: list[str]) -> Dataset:
     known = {spelling_key(name): name for name in classes} | {name: name for name in classes}
     own = {name: known.get(name) or known.get(spelling_key(name)) for name in dataset.classes}
     strange = [name for name, same in own.items() if same is None]
+    absent = [name for name in classes if name not in own.values()]
+    if BACKGROUND in strange and absent:
+        raise SortalError(
+            f"The model has no class {BACKGROUND!r}. Say which of its classes that is, as with "
+            f"--outside {shlex.quote(absent[0])} for outlines, or with --legend for a mask's value."
+        )
     if len(own) - len(strange) < min(2, len(own) or 1):
         raise SortalError(
             f"The data's classes ({some(own)}) are not the model's ({some(classes)}). "
@@ -96,6 +109,12 @@ def _in_the_models_terms(dataset: Dataset, classes: list[str]) -> Dataset:
         else one
         for one in dataset.examples
     ]
-    note = f"The model has no class {some(strange)}, so those pixels are not scored."
-    notes = (*dataset.notes, note) if strange else dataset.notes
-    return replace(dataset, examples=examples, pixel_classes=tuple(classes), notes=notes)
+    notes = list(dataset.notes)
+    if strange:
+        notes.append(f"The model has no class {some(strange)}, so those pixels are not scored.")
+    if absent:
+        notes.append(
+            f"No pixel is labelled {some(absent)}. If the model answers such a class at all, its "
+            "IoU is 0, which lowers the mean."
+        )
+    return replace(dataset, examples=examples, pixel_classes=tuple(classes), notes=tuple(notes))

@@ -19,7 +19,7 @@ from sortal.domains.maps.target import PixelSpec
 from sortal.domains.maps.windows import Grid
 
 MOST_SHOWN, _SHOWN_SIDE = 6, 420
-_CHECKED_PIXELS = 400
+_CHECKED_PIXELS, _CHECK_STEP = 400, 257
 
 
 class Judged(NamedTuple):
@@ -65,6 +65,8 @@ class Judge:
     judged: list[Judged] = field(default_factory=list)
     worst: list[Shown] = field(default_factory=list)
     on_ground: list[tuple[Example, ClassMap]] = field(default_factory=list)
+    mapped_pixels: int = 0
+    """Of the clean rows, with a label or without."""
 
     def __post_init__(self) -> None:
         self.confusion = np.zeros((len(self.classes),) * 2, np.int64)
@@ -79,6 +81,7 @@ class Judge:
             self.judged.append(shown.judged)
             if shown.judged.row in self.clean_rows:
                 self.confusion += confusion
+                self.mapped_pixels += int(sum(class_map.counts))
                 self.worst = heapq.nlargest(
                     MOST_SHOWN, [*self.worst, shown], lambda one: one.judged.wrong_share
                 )
@@ -89,8 +92,11 @@ class Judge:
         example, spec, checks = self.examples[row], scorer.spec, list[np.ndarray]()
 
         def check(grid: Grid, box: Box, probabilities: np.ndarray) -> None:
-            some, labels = probabilities[:, 3::16, 3::16], grid.read(truth, box)[3::16, 3::16]
-            checks.append(np.array([some.max(0), some.argmax(0) == labels])[:, labels != NO_CLASS])
+            labels = grid.read(truth, box)
+            # Counted among the labelled pixels, as a lattice can miss every thin stroke.
+            rows, columns = (one[::_CHECK_STEP] for one in np.nonzero(labels != NO_CLASS))
+            some = probabilities[:, rows, columns]
+            checks.append(np.array([some.max(0), some.argmax(0) == labels[rows, columns]]))
 
         try:
             raster, truth = (

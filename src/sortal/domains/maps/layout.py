@@ -1,7 +1,7 @@
 """The layout of pictures beside masks of their classes."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -43,14 +43,14 @@ def read(tree: Tree, options: DataOptions) -> Reading | None:
         return None
     if painted := _painted(tree, options):
         return painted
-    if not (masks := _masks(tree)):
+    is_asked = options.task == "pixels" or options.layout == "masks" or options.legend
+    if not (masks := _masks(tree) or (_unnamed_masks(tree) if is_asked else [])):
         return None
     names = {entry.name for entry in masks}
     pictures = [entry for entry in tree.pictures if entry.name not in names]
     if not pictures:
         return None
     dataset = read_folders(pictures, tree.title, has_pattern=options.pattern is not None)
-    is_asked = options.task == "pixels" or options.layout == "masks" or options.legend
     if not (is_asked or merely_store(dataset.classes)):
         return None  # Class folders, whose masks say where a picture was edited.
     if not (is_asked or merely_store([*dataset.classes, "images"])) and _are_drawn(pictures):
@@ -111,6 +111,20 @@ def _masks(tree: Tree) -> list[FileEntry]:
             named[entry.parts[:-1], has_ending].append(entry)
     found = [entry for alike in named.values() if _are_drawn(alike) for entry in alike]
     return [*tree.masks, *found]
+
+
+def _unnamed_masks(tree: Tree) -> list[FileEntry]:
+    """Folders of any name, whose files are drawn and have the names of pictures elsewhere."""
+    folders = defaultdict(list)
+    for entry in tree.pictures:
+        folders[entry.parts[:-1]].append(entry)
+    stems = Counter(_stem(entry.name) for entry in tree.pictures)
+    return [
+        entry
+        for alike in folders.values()
+        if np.mean([stems[_stem(one.name)] > 1 for one in alike]) > 0.5 and _are_drawn(alike)
+        for entry in alike
+    ]
 
 
 def _are_drawn(entries: list[FileEntry]) -> bool:

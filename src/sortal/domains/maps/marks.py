@@ -18,6 +18,9 @@ _GREY, _DEEP = 0x010101, 1 << 24
 _WHITE = 255 * _GREY
 _NOISE = 48
 """In soft masks, colours nearer than this are one."""
+_CHROMA = np.array([[-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]]).T
+"""JPEG blurs these two apart from brightness, so only in them is a border a blend of its sides."""
+_OTHER_CHROMA, _OTHER_COLOUR = 40, 100
 
 
 def mark_of(text: str) -> int:
@@ -44,6 +47,13 @@ def marks_of(mask: MaskRuns, *, by_index: bool) -> np.ndarray:
     return mask.palette[mask.values] if by_colour else _of_values(mask.values)
 
 
+def is_drowned(mask: MaskRuns) -> bool:
+    """Whether it was compressed with a loss that is as large as its values."""
+    if not mask.is_lossy or len(mask.values) == 1:
+        return False
+    return bool(_rgb(np.unique(marks_of(mask, by_index=False))).max() < _NOISE / 2)
+
+
 @dataclass
 class Tally:
     pixels: Counter[int] = field(default_factory=Counter)
@@ -66,10 +76,12 @@ class Census:
     palettes: set[tuple[int, int]] = field(default_factory=set)
     """The pairs of index and colour that are in use."""
     is_lossy: bool = False
+    has_255_beside_1: bool = False
 
     def add(self, mask: MaskRuns) -> None:
         self.by_colour.add(marks_of(mask, by_index=False), mask)
-        self.by_index.add(marks_of(mask, by_index=True), mask)
+        self.by_index.add(indices := marks_of(mask, by_index=True), mask)
+        self.has_255_beside_1 |= _WHITE in indices and _GREY in indices
         self.forms.add(mask.form)
         self.is_lossy |= mask.is_lossy
         if mask.form == "palette":
@@ -106,8 +118,8 @@ class Key:
         return np.array(found, np.uint8)[places]
 
 
-def find_key(census: Census, legend: Legend, *, is_given: bool) -> Key:
-    """A legend that `is_given` by the user must name every mark."""
+def find_key(census: Census, legend: Legend, outside: str | None, *, is_given: bool) -> Key:
+    """A legend that `is_given` by the user must name every mark. `outside` names transparency."""
     by_index = census.goes_by_index(legend)
     tally = census.by_index if by_index else census.by_colour
     names = {mark_of(text): name for name, text in legend}
@@ -115,6 +127,11 @@ def find_key(census: Census, legend: Legend, *, is_given: bool) -> Key:
     others = [mark for mark in marks if mark != _WHITE]
     are_values = all(map(_is_value, marks))
     are_indices = are_values and len(others) > 1 and _value(max(others)) < max(40, 2 * len(others))
+    if marks == [0, _GREY, _WHITE] and _WHITE not in names and not census.has_255_beside_1:
+        raise SortalError(
+            "Some masks hold 0 and 1, and others 0 and 255. If 1 and 255 are one class, say so "
+            "as in --legend soil=0,weed=1,weed=255. If 255 is no label, say unlabelled=255."
+        )
     if _WHITE in marks and _WHITE not in names and (are_indices or (is_given and are_values)):
         names[_WHITE] = UNLABELLED[0]
 
@@ -132,8 +149,11 @@ def find_key(census: Census, legend: Legend, *, is_given: bool) -> Key:
     )
     names = {mark: name for mark, name in names.items() if mark in marks}
     classes = [n for n in dict.fromkeys(names.values()) if n.casefold() not in UNLABELLED]
-    if len(classes) == 1 and CLEAR in tally.pixels:  # One thing, painted on nothing.
-        classes, names = [BACKGROUND, *classes], names | {CLEAR: BACKGROUND}
+    if outside and CLEAR not in tally.pixels:
+        raise SortalError("--outside names the transparent part of masks, and these have none.")
+    if outside or (len(classes) == 1 and CLEAR in tally.pixels):  # Things painted on nothing.
+        names[CLEAR] = outside or BACKGROUND
+        classes = list(dict.fromkeys([names[CLEAR], *classes]))
     if len(classes) >= NO_CLASS:
         raise SortalError(
             f"The masks hold {len(classes):,} values or colours, and a map takes {NO_CLASS - 1} "
@@ -158,7 +178,22 @@ def _class_marks(tally: Tally, named: list[int], *, is_lossy: bool) -> tuple[lis
             chosen.append(mark)
     if len(chosen) == 1:  # Hairlines, which are all border.
         chosen.append(marks[int(_distances(marks, chosen).argmax())])
+    while chosen and (missed := _missed_colour(tally, marks, chosen)) is not None:
+        chosen.append(missed)
     return sorted(chosen), True
+
+
+def _missed_colour(tally: Tally, marks: list[int], chosen: list[int]) -> int | None:
+    """One that is no blend of the chosen. JPEG leaves a small thing no area of one exact colour."""
+    every, pixels = np.array(marks), np.array([tally.pixels[mark] for mark in marks])
+    cells, places = np.unique(every & 0xE0E0E0 | 0x101010, return_inverse=True)
+    amounts = np.bincount(places, pixels)
+    colours, own = _rgb(cells), _rgb(chosen)
+    is_other = _nearest_blends(colours @ _CHROMA, own @ _CHROMA)[1] > _OTHER_CHROMA
+    far = np.where(is_other & (_nearest_blends(colours, own)[1] > _OTHER_COLOUR), amounts, 0)
+    if far.max() < max(16, 0.002 * (amounts.sum() - amounts.max())):
+        return None
+    return int(every[np.where(places == far.argmax(), pixels, 0).argmax()])
 
 
 def _rgb(marks: list[int] | np.ndarray) -> np.ndarray:
@@ -171,16 +206,21 @@ def _distances(marks: list[int] | np.ndarray, others: list[int] | np.ndarray) ->
 
 def _unblended(marks: np.ndarray, own: np.ndarray) -> np.ndarray:
     """The greater part of the pair of `own` whose blend each mark is."""
-    colours, gaps = _rgb(marks), _distances(marks, own)
-    found = own[gaps.argmin(axis=1)]
     if len(own) > 2 and all(map(_is_value, own.tolist())):
         # Between two greys lies a third, so a blend may be of any pair.
-        return np.where(gaps.min(axis=1) < _NOISE / 4, found, -2)
-    least = np.square(colours - _rgb(found)).sum(axis=1)
-    for one, other in combinations(own.tolist(), 2):
-        start, end = _rgb([one, other])
-        along = ((colours - start) @ (end - start) / np.square(end - start).sum()).clip(0, 1)
-        off = np.square(colours - start - along[:, None] * (end - start)).sum(axis=1)
+        gaps = _distances(marks, own)
+        return np.where(gaps.min(axis=1) < _NOISE / 4, own[gaps.argmin(axis=1)], -2)
+    return np.asarray(own[_nearest_blends(_rgb(marks), _rgb(own))[0]])
+
+
+def _nearest_blends(colours: np.ndarray, own: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each colour: which of `own` its nearest blend of two has most of, and how far that is."""
+    found = abs(colours[:, None] - own).max(axis=2).argmin(axis=1)
+    least = np.square(colours - own[found]).sum(axis=1)
+    for one, other in combinations(range(len(own)), 2):
+        start, step = own[one], own[other] - own[one]
+        along = ((colours - start) @ step / max(1, step @ step)).clip(0, 1)
+        off = np.square(colours - start - along[:, None] * step).sum(axis=1)
         found = np.where(off < least, np.where(along < 0.5, one, other), found)
         least = np.minimum(least, off)
-    return found
+    return found, np.sqrt(least)

@@ -8,7 +8,7 @@ import numpy as np
 
 from sortal.core.data.dataset import Dataset, Example, Legend, natural_order
 from sortal.core.data.drawings import Bounds, Drawing, Size
-from sortal.core.data.mask_runs import MaskRuns, decode_mask
+from sortal.core.data.mask_runs import CLEAR, MaskRuns, decode_mask
 from sortal.core.data.options import DataOptions
 from sortal.core.data.pictures import orientation, picture_content, picture_header
 from sortal.core.data.samples import turned
@@ -17,12 +17,13 @@ from sortal.core.errors import SortalError, UnreadableError, count, some
 from sortal.core.features.cache import Cache
 from sortal.core.workers import parallel_map, progress
 from sortal.domains.maps.legends import UNLABELLED, parse_legend
-from sortal.domains.maps.marks import BACKGROUND, Census, Key, find_key, mark_of
+from sortal.domains.maps.marks import BACKGROUND, Census, Key, find_key, is_drowned, mark_of
 from sortal.domains.maps.rasters import NO_CLASS, ArrayTruth, Truth
 
 _RUNS_VERSION = b"1"
 _SHAPE_TOLERANCE = 0.03
 _MOST_KEPT_BYTES = 2**26
+_NEGLIGIBLE = 0.01
 
 
 @dataclass
@@ -84,7 +85,7 @@ def as_pixels(dataset: Dataset, options: DataOptions, learnt: Legend = ()) -> Da
     if options.legend:
         raise SortalError(f"--legend names the values of masks, and {dataset.title} has no masks.")
     if dataset.drawings:
-        return _from_drawings(dataset)
+        return _from_drawings(dataset, options.outside)
     raise SortalError(
         f"A class for each pixel needs masks or drawn outlines, and {dataset.title} has none. Put "
         "the pictures in images/ and masks of the same names in masks/, or paint some with "
@@ -105,9 +106,10 @@ def _with_learnt_names(dataset: Dataset, learnt: Legend) -> Dataset:
     return replace(dataset, examples=examples, pixel_classes=classes)
 
 
-def _from_drawings(dataset: Dataset) -> Dataset:
+def _from_drawings(dataset: Dataset, outside: str | None) -> Dataset:
     drawn = {name for one in dataset.drawings for region in one.regions for name in region.labels}
-    own = next((name for name in drawn if name.strip("_").casefold() == BACKGROUND), BACKGROUND)
+    rest = outside or BACKGROUND
+    own = next((name for name in drawn if name.strip("_").casefold() == rest.casefold()), rest)
     classes = own, *natural_order(n for n in drawn - {own} if n.casefold() not in UNLABELLED)
     if len(classes) >= NO_CLASS:
         raise SortalError(f"There are {len(classes)} classes, and a map takes {NO_CLASS - 1}.")
@@ -143,20 +145,34 @@ def _from_masks(dataset: Dataset, options: DataOptions, learnt: Legend) -> Datas
         found.append((example, size, turn, packed if room > 0 else None))
     key = _key(census, dataset, options, learnt)
 
-    examples = []
+    examples, pixels = [], np.zeros(NO_CLASS + 1)
     for example, size, turn, kept in found:
         assert example.mask is not None
         truth = MaskTruth(example.mask, size, turn, kept, key)
-        present = np.unique(key.of_runs(truth.runs())).tolist()
-        if labels := tuple(key.classes[value] for value in present if value != NO_CLASS):
+        mask = truth.runs()
+        counts = np.bincount(key.of_runs(mask), mask.lengths, NO_CLASS + 1)
+        if labels := tuple(key.classes[value] for value in np.flatnonzero(counts[:NO_CLASS])):
             examples.append(replace(example, labels=labels, mask=truth))
+            pixels += counts
     notes = [note for note in dataset.notes if "for masks, not pictures" not in note]
-    if bare := len(dataset) - len(examples) - len(failed):
-        notes.append(f"Left out {count(bare, 'picture')} without a mask, or with nothing labelled.")
+    told = {one.name for one in (*examples, *failed)}
+    if bare := [name for name in dataset.names if name not in told]:
+        notes.append(
+            f"Left out {count(len(bare), 'picture')} without a mask, or with nothing labelled: "
+            f"{some(bare, 3)}."
+        )
+    if pixels[NO_CLASS] > _NEGLIGIBLE * pixels.sum():
+        notes.append(
+            f"{pixels[NO_CLASS] / pixels.sum():.1%} of the masks' pixels have no label, and are "
+            "neither learnt nor scored."
+        )
+        if CLEAR in census.by_index.pixels.keys() - key.positions.keys():
+            notes[-1] += " If the transparent part is a class, name it, as with --outside soil."
     if sideways := sum(turn > 1 for _, _, turn, _ in found):
         notes.append(f"Turned {count(sideways, 'mask')} upright, as their pictures are shown.")
     if unnamed := [name for name, mark in key.legend if name == mark]:
-        example_legend = ",".join(f"NAME{n}={mark}" for n, mark in enumerate(unnamed[:4], 1))
+        example_legend = ",".join(f"NAME{n}={mark}" for n, mark in enumerate(unnamed[:8], 1))
+        example_legend += " and so on" if unnamed[8:] else ""
         notes.append(f"To name the classes {some(unnamed)}, add --legend {example_legend}.")
     return replace(
         dataset,
@@ -169,11 +185,12 @@ def _from_masks(dataset: Dataset, options: DataOptions, learnt: Legend) -> Datas
 
 def _key(census: Census, dataset: Dataset, options: DataOptions, learnt: Legend) -> Key:
     if options.legend:
-        return find_key(census, parse_legend(options.legend), is_given=True)
+        return find_key(census, parse_legend(options.legend), options.outside, is_given=True)
     held = census.by_colour.pixels.keys() | census.by_index.pixels.keys()
     # A list of names says nothing of masks whose marks it does not have.
     fits = sum(mark_of(mark) in held for _, mark in dataset.legend) >= min(2, len(held))
-    return find_key(census, dataset.legend if dataset.legend and fits else learnt, is_given=False)
+    legend = dataset.legend if dataset.legend and fits else learnt
+    return find_key(census, legend, options.outside, is_given=False)
 
 
 def _survey(examples: list[Example]) -> Iterator[tuple[MaskRuns, bytes, Size, int] | str]:
@@ -198,6 +215,8 @@ def _survey(examples: list[Example]) -> Iterator[tuple[MaskRuns, bytes, Size, in
                 return f"its mask cannot be read: {error}"
             if not packed:
                 cache.put(key, packed := mask.to_bytes())
+            if is_drowned(mask):
+                return "JPEG has blurred its mask's small values; export the mask again as PNG"
             if _is_shaped_like(mask.size, size):
                 return mask, packed, size, 1
             if header and _is_shaped_like(mask.size[::-1], size) and orientation(header) > 4:

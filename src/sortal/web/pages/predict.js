@@ -6,7 +6,8 @@ let model = { kind: "picture", details: [] };
 let queue = Promise.resolve();
 
 function card(answer, file) {
-  const name = element("p", { className: "soft" }, [answer.path, ...model.details.slice(0, 2).map((key) => answer[key])].join(" "));
+  const place = model.details.filter((key) => !key.startsWith("cover_")).slice(0, 2);
+  const name = element("p", { className: "soft" }, [answer.path, ...place.map((key) => answer[key])].join(" "));
   if (answer.error) return element("li", {}, element("p", { className: "warning" }, answer.error), name);
   const pictures = element("div", { className: "pair" });
   if (answer.overlay && model.kind === "picture") {
@@ -16,9 +17,12 @@ function card(answer, file) {
     pictures.append(original);
   }
   if (answer.overlay) pictures.append(element("img", { alt: `Heat map for ${answer.label}`, src: answer.overlay }));
-  const verdict = element("p", {}, element("strong", { dir: "auto" }, answer.label), ` ${percent(answer.confidence)} sure`);
+  const figure = (label, text) => element("p", {}, element("strong", { dir: "auto" }, label), ` ${text}`);
+  const verdict = model.task === "pixels"
+    ? model.classes.filter((label) => answer[`cover_${label}`]).map((label) => figure(label, `covers ${percent(answer[`cover_${label}`])}`))
+    : [figure(answer.label, `${percent(answer.confidence)} sure`)];
   const warning = answer.familiar ? "" : element("p", { className: "warning" }, "Unlike the training data: do not rely on this answer.");
-  return element("li", {}, pictures, verdict, warning, name);
+  return element("li", {}, pictures, ...verdict, warning, name);
 }
 
 function timelineCard({ path, picture, colours, events }) {

@@ -72,6 +72,16 @@ def test_another_field_is_scored_with_the_models_bands_and_names(flown, tmp_path
     assert metrics["pixel_accuracy"]["value"] > 0.85
 
 
+@pytest.mark.slow
+def test_ground_that_was_learnt_is_not_scored_in_other_blocks(flown, tmp_path):
+    grid = NORTH_UP @ Affine.translation(40, 40)
+    save_mosaic(tmp_path / "b/ortho.tif", BANDS[40:300, 40:300], UTM, grid)
+    save_mosaic(tmp_path / "b/ortho_mask.tif", TRUTH[40:300, 40:300], UTM, grid)
+    assert sortal.evaluate(flown.folder, tmp_path / "b", out=tmp_path / "c").metrics["scored"] == 0
+    later = sortal.evaluate(flown.folder, tmp_path / "b", out=tmp_path / "d", new_subjects=True)
+    assert later.metrics["scored"] > 0
+
+
 def test_the_missed_share_counts_true_weed_in_spared_cells():
     truth, answer = np.zeros((2, 40, 40), np.uint8)
     truth[:5, :6] = truth[10:12, 30:35] = answer[0, 0] = 1

@@ -1,6 +1,7 @@
 """Splitting mosaics into blocks of ground, so that a model is scored on ground it has not seen."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -23,6 +24,7 @@ GAP = 1 / 8
 _LONGEST, _SHORTEST = 2560, 96
 _BLOCKS_A_FOLD = 3
 _SHARED_GROUND = 0.01
+_CORNERS = re.compile(r"(-?[\d.]+), (-?[\d.]+) to (-?[\d.]+), (-?[\d.]+)")
 
 
 @dataclass(frozen=True)
@@ -106,8 +108,20 @@ def _cut(site: list[Flight], metres: float) -> Iterator[Block]:
 
 
 def _name(flight: Flight, box: Box) -> str:
-    """By its place, as the flights of different fields often have the same file name."""
-    return "{:.7f}, {:.7f}".format(*flight.mosaic.position(box))
+    """By its corners' latitudes and longitudes, as different fields often have one file name."""
+    west, south, east, north = shapely.transform(shapely.box(*box), flight.ground.degrees).bounds
+    return f"{south:.8f}, {west:.8f} to {north:.8f}, {east:.8f}"
+
+
+def overlapping(groups: Sequence[str], others: Sequence[str]) -> np.ndarray:
+    """Which of these groups of blocks share ground with any of the others."""
+
+    def areas(names: Sequence[str]) -> list[shapely.Geometry]:
+        found = (_CORNERS.fullmatch(name) for name in names)
+        return [shapely.box(*map(float, one.groups())) for one in found if one]
+
+    theirs = shapely.union_all(areas(others))
+    return np.array([share_ground(one, theirs) for one in areas(groups)])
 
 
 def _grid(area: Bounds, pitch: float, gap: float) -> list[Box]:

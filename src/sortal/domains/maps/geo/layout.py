@@ -18,8 +18,9 @@ from sortal.core.data.samples import Decoding, chosen_bands
 from sortal.core.data.tiles import tile_name
 from sortal.core.data.tree import Tree
 from sortal.core.errors import SortalError, UnreadableError, count
+from sortal.core.runs.evaluating import HeldOut
 from sortal.core.workers import progress
-from sortal.domains.maps.geo.blocks import BlockRaster, BlockTruth, Flight, blocks_of
+from sortal.domains.maps.geo.blocks import BlockRaster, BlockTruth, Flight, blocks_of, overlapping
 from sortal.domains.maps.geo.mask_labels import mask_truths
 from sortal.domains.maps.geo.mosaic import Mosaic
 from sortal.domains.maps.geo.mosaic_raster import MosaicRaster
@@ -70,6 +71,21 @@ def read_flights(
     used = {**labels.used, **{flight.name: "mosaic" for flight in flights}}
     replaces = ("folders", "masks")
     return Reading(dataset, used, left_out | labels.left_out, "it is not georeferenced", replaces)
+
+
+def without_learnt_ground(held_out: HeldOut) -> HeldOut:
+    """Other labels give other blocks, so neither their names nor their copies show all of it."""
+    learnt = held_out.learnt.subjects.get(GROUP_COLUMN) if held_out.learnt else None
+    audit = held_out.audit
+    shared = overlapping(audit.subjects[GROUP_COLUMN], learnt or []) & ~audit.leaks
+    if not shared.any():
+        return held_out
+    note = (
+        f"Left out {count(int(shared.sum()), 'block')} on ground that training had too. "
+        "To score a later flight over the same ground, add --new-subjects."
+    )
+    audit = replace(audit, leaks=audit.leaks | shared)
+    return replace(held_out, audit=audit, cautions=[*held_out.cautions, note])
 
 
 def _opened(entries: list[FileEntry], left_out: dict[str, str]) -> Iterator[tuple[str, Mosaic]]:
