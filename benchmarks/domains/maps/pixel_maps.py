@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measuring import forget_features, parser_for, print_table, scratch, timed, train
-from sortal.domains.maps.backbone import Backbone
+from sortal.domains.maps.backbone import PatchBackbone
 
 
 def with_cpu_seconds(work, *arguments):
@@ -83,7 +83,7 @@ def main():
     given = parser.parse_args()
     header = ["set", "model", "mean IoU", "IoU", "points of cover", "s", "CPU s", "MB"]
     with scratch() as folder:
-        Backbone()  # Its graph is built once on a machine, as weights are fetched once.
+        PatchBackbone()  # Its graph is built once on a machine, as weights are fetched once.
         sets = [one.resolve() for one in given.sets or [given.data / "crops"]]
         print_table(header, (row for data in sets for row in rows(data, folder, given)))
 

@@ -74,7 +74,7 @@ class Gated(Rule):
         return mean + _weigh(cells, self.mask).sigmoid() * (greatest - mean)
 
 
-class Tree(Rule):
+class TreePooling(Rule):
     """A gated blend of two learnt filters (Lee et al. 2016). Each filter's weights sum to one."""
 
     def __init__(self, cells: int, channels: int | None) -> None:
@@ -146,7 +146,7 @@ _RULES: dict[str, Callable[[int, int | None], Rule]] = {
     **{f"hgt{variant}": partial(HalfGaussian, variant=variant) for variant in (1, 2, 3)},
     "mixed": Mixed,
     "gated": Gated,
-    "tree": Tree,
+    "tree": TreePooling,
     "random": partial(Random, per="layer"),
     "random-channel": partial(Random, per="channel"),
     "random-window": partial(Random, per="window"),

@@ -13,7 +13,7 @@ from sortal.core.scoring.targets import ONE_LABEL
 from sortal.domains.maps.backbone import TOKEN_WIDTH, Encoded
 from sortal.domains.maps.class_map import ClassMap
 from sortal.domains.maps.descent import Network
-from sortal.domains.maps.head import Head, train
+from sortal.domains.maps.head import PixelHead, train
 from sortal.domains.maps.judging import confusion_of
 from sortal.domains.maps.rasters import ArrayTruth, PictureRaster
 from sortal.domains.maps.samples import _places, sample_window
@@ -66,7 +66,7 @@ def test_the_graph_computes_what_was_trained():
     network = train([window(seed)[1] for seed in range(3)], 3, 20, 0)
     pixels, sample = window(0, np.s_[:7])  # Few enough for all to be kept, in order.
     sample = replace(sample, places=_places(*np.divmod(np.arange(490), 70), (50, 70), (4, 5)))
-    in_graph = Head(network.layers()).mapper()(sample.encoded, pixels)[:, :7].reshape(3, -1).T
+    in_graph = PixelHead(network.layers()).mapper()(sample.encoded, pixels)[:, :7].reshape(3, -1).T
     np.testing.assert_allclose(
         in_graph, ONE_LABEL.probabilities(network.scores([sample])), atol=1e-4
     )

@@ -21,7 +21,7 @@ _PIXEL_SCALE, _TIE_POINTS, _TRANSFORMATION, _RATIONAL_POLYNOMIALS = 33550, 33922
 _INSTALL = 'In Sortal\'s source folder, run: pip install ".[geo]"'
 
 
-class Windows(Protocol):
+class WindowedPicture(Protocol):
     """A georeferenced picture, which is never read whole."""
 
     size: tuple[int, int]
@@ -46,13 +46,13 @@ def is_georeferenced(source: Source) -> bool:
     return _tags(source).has_grid
 
 
-def mosaic_of(source: Source) -> Windows | None:
+def mosaic_of(source: Source) -> WindowedPicture | None:
     """None for an ordinary picture, and for any picture without the geo extra."""
     tags = _tags(source)
     if not tags.has_grid:
         return None
     if is_present(MOSAIC) and all(map(find_spec, GEO_MODULES)):
-        mosaic: Windows = resolve(MOSAIC)(source)
+        mosaic: WindowedPicture = resolve(MOSAIC)(source)
         return mosaic
     if tags.pixels > MAX_PIXELS:
         raise UnreadableError(f"{too_large()}, which the geo extra lifts. {_INSTALL}")

@@ -11,7 +11,7 @@ import numpy as np
 
 from sortal.core.data.columns import box_columns
 from sortal.core.data.dataset import Box, Dataset, Example
-from sortal.core.data.georeference import Windows, mosaic_of
+from sortal.core.data.georeference import WindowedPicture, mosaic_of
 from sortal.core.data.labels import plain_word
 from sortal.core.data.options import DataOptions
 from sortal.core.data.pictures import full_samples, picture_content, picture_header
@@ -52,7 +52,7 @@ class Crop(Lazy):
     whole: Source
     box: Box
     photos: _Photos
-    mosaic: Windows | None = None
+    mosaic: WindowedPicture | None = None
 
     def content(self) -> np.ndarray:
         if self.mosaic:

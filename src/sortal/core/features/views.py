@@ -11,7 +11,7 @@ from sortal.core.model.graph import Graph
 
 
 @dataclass(frozen=True)
-class View:
+class TurnedView:
     extractor: Extractor
     turn: str
     """In order: t transposes, r reverses the rows and c the columns."""
@@ -30,7 +30,7 @@ class View:
         return finish_features(graph, self.add_to(graph), sum(self.extractor.blocks))
 
 
-def mean_graph(views: Sequence[View]) -> bytes:
+def mean_graph(views: Sequence[TurnedView]) -> bytes:
     """The first view is not turned, and its inner values keep their names for the evidence."""
     first = views[0].extractor
     graph = Graph(first.graph)

@@ -16,7 +16,7 @@ from sortal.core.errors import OutOfTime
 from sortal.core.features.dinov2 import BASE, PATCH, SMALL, dinov2
 from sortal.core.features.output_tables import output_table
 from sortal.core.features.signal_features import extract_signal_features
-from sortal.core.features.views import View, mean_graph, mean_table
+from sortal.core.features.views import TurnedView, mean_graph, mean_table
 from sortal.core.methods.base import Fit, Learner, Method, Workspace
 from sortal.core.methods.blend import Blend, blend
 from sortal.core.methods.finetune import FINETUNE
@@ -117,7 +117,7 @@ class PictureBlender(Blender):
             with suppress(OutOfTime):
                 for size, turn in ((larger, ""), (self._size, "tr")):
                     workspace.check_time()
-                    views.append(View(dinov2(size, workspace.weights, variant), turn))
+                    views.append(TurnedView(dinov2(size, workspace.weights, variant), turn))
                     tables.append(self._features(views[-1]))
                     name = f"{variant.name} at {larger} px" + (" and turned" if turn else "")
                     self.rivals[name] = partial(_fit_views, [*views], mean_table(tables))
@@ -127,7 +127,7 @@ class PictureBlender(Blender):
             reached = [*self.rivals][-1] if self.rivals else "--effort fast"
             self.notes = (f"The budget allowed no more than {reached}.",)
 
-    def _features(self, view: View) -> np.ndarray:
+    def _features(self, view: TurnedView) -> np.ndarray:
         shape, name = (sum(view.extractor.blocks),), view.extractor.name
         deadline = self._workspace.deadline
         return output_table(
@@ -159,7 +159,7 @@ class PictureBlender(Blender):
         return method.learner(inputs, workspace).fit(subset)
 
 
-def _fit_views(views: list[View], table: np.ndarray, subset: Subset) -> LinearFit:
+def _fit_views(views: list[TurnedView], table: np.ndarray, subset: Subset) -> LinearFit:
     first = views[0].extractor
     head = fit_head(table, subset, blocks=first.blocks)
     graph = partial(mean_graph, views)

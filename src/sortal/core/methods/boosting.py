@@ -18,7 +18,7 @@ _ROWS_PER_TREE = 4000
 
 
 @dataclass(frozen=True)
-class Tree:
+class DecisionTree:
     cuts: Any
     """scikit-learn's `tree_`."""
     values: np.ndarray
@@ -27,7 +27,7 @@ class Tree:
 
 def boost(
     table: np.ndarray, targets: np.ndarray, rounds: int, random: np.random.Generator
-) -> list[Tree]:
+) -> list[DecisionTree]:
     """Fit float32 (rows, columns) to one class a row, by Newton steps on the log loss."""
     from sklearn.tree import ExtraTreeRegressor
 
@@ -55,19 +55,19 @@ def boost(
         steps = _RATE * (error / (curvature + _PENALTY)).clip(-_LARGEST_STEP, _LARGEST_STEP)
         steps -= steps.mean(axis=0)
         scores += steps.take(leaves, axis=1)
-        trees.append(Tree(cuts, steps.T.copy()))
+        trees.append(DecisionTree(cuts, steps.T.copy()))
     return trees
 
 
-def mean_of(models: Sequence[Sequence[Tree]]) -> list[Tree]:
+def mean_of(models: Sequence[Sequence[DecisionTree]]) -> list[DecisionTree]:
     return [replace(tree, values=tree.values / len(models)) for trees in models for tree in trees]
 
 
-def tree_scores(trees: Sequence[Tree], table: np.ndarray) -> np.ndarray:
+def tree_scores(trees: Sequence[DecisionTree], table: np.ndarray) -> np.ndarray:
     return np.asarray(sum(tree.values.take(tree.cuts.apply(table), axis=0) for tree in trees))
 
 
-def add_trees(graph: Graph, trees: Sequence[Tree], table: str, name: str) -> str:
+def add_trees(graph: Graph, trees: Sequence[DecisionTree], table: str, name: str) -> str:
     """`tree_scores` as matrix products (Nakandala et al. 2020), which every runtime has."""
     columns = np.zeros((len(trees), _LEAVES - 1), np.int64)
     cuts = np.zeros((*columns.shape, 1), np.float32)

@@ -30,7 +30,7 @@ _CHART = Kind("a chart", starts_like(rb'<svg xmlns="[^"]+" viewBox="[^"]+" role=
 
 
 @dataclass(frozen=True)
-class Contents:
+class RunContents:
     commands: tuple[str, ...]
     """That made it; more than one where the files do not tell."""
     names: frozenset[str]
@@ -59,19 +59,19 @@ def read_record(folder: Path) -> dict[str, Any] | None:
     return record if isinstance(record, dict) and keys <= record.keys() else None
 
 
-def contents_of(folder: Path) -> Contents | None:
+def contents_of(folder: Path) -> RunContents | None:
     """The run that is in the folder, if any."""
     record = read_record(folder)
     # Taken from the folder, so that no list can lead outside it.
     found = [path for path in (*folder.glob("*"), *folder.glob(f"{EXPORT}/*")) if path.is_file()]
     names = {path.relative_to(folder).as_posix() for path in found}
     if record and isinstance(listed := record.get("files"), dict):
-        return Contents((record["command"],), frozenset(names & {RECORD, *listed}))
+        return RunContents((record["command"],), frozenset(names & {RECORD, *listed}))
     own = frozenset(name for name in names if _was_written(folder, name, names))
     if record:
-        return Contents((record["command"],), own | {RECORD})
+        return RunContents((record["command"],), own | {RECORD})
     commands = next((found for name, found in _WITHOUT_RECORD.items() if name in own), None)
-    return Contents(commands, own) if commands and REPORT in own else None
+    return RunContents(commands, own) if commands and REPORT in own else None
 
 
 def _was_written(folder: Path, name: str, names: set[str]) -> bool:

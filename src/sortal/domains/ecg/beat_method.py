@@ -12,7 +12,7 @@ from sortal.core.errors import SortalError
 from sortal.core.features.feature_set import FeatureSet, unit_rows
 from sortal.core.features.signal_features import readable_signals
 from sortal.core.methods.base import Fit, Learner, Method, Workspace
-from sortal.core.methods.boosting import Tree, add_trees, boost, mean_of, tree_scores
+from sortal.core.methods.boosting import DecisionTree, add_trees, boost, mean_of, tree_scores
 from sortal.core.methods.head import inner_folds
 from sortal.core.methods.spaces import Space
 from sortal.core.model.graph import Graph
@@ -90,7 +90,7 @@ class BeatLearner(Learner):
             for fold in each
         ]
 
-        def fit_without(fold: int) -> list[Tree]:
+        def fit_without(fold: int) -> list[DecisionTree]:
             kept = subset.take(folds != fold) if len(each) > 1 else subset
             count, random = max(size // _BEATS_PER_DRAW, min(size, 1000)), randoms[fold]
             parts = [self._drawn(kept, count, random)]
@@ -152,7 +152,7 @@ class BeatLearner(Learner):
 
 class BeatFit(Fit):
     def __init__(
-        self, learner: BeatLearner, trees: list[Tree], held_out: np.ndarray, rounds: int
+        self, learner: BeatLearner, trees: list[DecisionTree], held_out: np.ndarray, rounds: int
     ) -> None:
         self._learner, self._trees, self.choices = learner, trees, {"rounds": rounds}
         self.held_out, self.held_out_scores = np.arange(len(held_out)), held_out

@@ -28,7 +28,7 @@ class Encoded(NamedTuple):
     """What the window shows as a whole."""
 
 
-class Backbone:
+class PatchBackbone:
     name, licence = dinov2.SMALL.name, dinov2.SMALL.weights.licence
 
     def __init__(self, weights: Path | None = None) -> None:

@@ -13,7 +13,7 @@ from sortal.core.features.cache import Cache
 from sortal.core.scoring.pixels import overlap_scores
 from sortal.core.scoring.splits import Subset
 from sortal.core.workers import parallel_map, progress
-from sortal.domains.maps.backbone import Backbone
+from sortal.domains.maps.backbone import PatchBackbone
 from sortal.domains.maps.head import train
 from sortal.domains.maps.rasters import NO_CLASS, Truth, fitted, open_raster
 from sortal.domains.maps.samples import Sample, sample_window
@@ -44,7 +44,7 @@ class Sampler:
 
     dataset: Dataset
     rows: np.ndarray
-    backbone: Backbone
+    backbone: PatchBackbone
     cache: Cache
     seed: int
 

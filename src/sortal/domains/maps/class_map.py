@@ -9,7 +9,7 @@ from PIL import Image
 
 from sortal.core.data.drawings import Size
 from sortal.domains.maps.rasters import NO_CLASS, fitted
-from sortal.domains.maps.regions import Region, find_regions
+from sortal.domains.maps.regions import ConnectedRegion, find_regions
 
 LEAST_PIXELS = 16
 """Smaller specks count towards the cover, and are no regions."""
@@ -60,7 +60,7 @@ class ClassMap:
             name: round(n / total, 6) for name, n in zip(self.classes, self.counts, strict=True)
         }
 
-    def regions(self, least: int = LEAST_PIXELS) -> list[Region]:
+    def regions(self, least: int = LEAST_PIXELS) -> list[ConnectedRegion]:
         """The connected regions of `least` pixels or more: by class, and the largest first."""
         return find_regions(self.strips(), self.classes, least)
 

@@ -28,7 +28,7 @@ _CALIBRATION_PIXELS = 20_000
 
 
 @dataclass(frozen=True)
-class Head:
+class PixelHead:
     layers: Layers
 
     def add_to(self, graph: Graph, picture: str, tokens: str) -> str:
@@ -58,7 +58,7 @@ def fit_head(
     class_count: int,
     effort: float = 1.0,
     seed: int = 0,
-) -> Head:
+) -> PixelHead:
     """From an effort of one, a twin that leaves some groups out calibrates the probabilities."""
     steps = max(20, round(STEPS * effort))
     present = class_totals(samples, class_count) > 0
@@ -77,7 +77,7 @@ def fit_head(
 
     layers, factor = parallel_map(_call, (whole, sharpness))
     last = Layer(layers.scores.matrix * np.float32(factor), layers.scores.bias * np.float32(factor))
-    return Head(layers._replace(scores=last))
+    return PixelHead(layers._replace(scores=last))
 
 
 def _call(work: Callable[[], Any]) -> Any:

@@ -55,7 +55,7 @@ def is_drowned(mask: MaskRuns) -> bool:
 
 
 @dataclass
-class Tally:
+class MarkCounts:
     pixels: Counter[int] = field(default_factory=Counter)
     cores: Counter[int] = field(default_factory=Counter)
 
@@ -70,8 +70,8 @@ class Tally:
 class Census:
     """What a set of masks holds. Its size does not grow with their number."""
 
-    by_colour: Tally = field(default_factory=Tally)
-    by_index: Tally = field(default_factory=Tally)
+    by_colour: MarkCounts = field(default_factory=MarkCounts)
+    by_index: MarkCounts = field(default_factory=MarkCounts)
     forms: set[str] = field(default_factory=set)
     palettes: set[tuple[int, int]] = field(default_factory=set)
     """The pairs of index and colour that are in use."""
@@ -163,7 +163,7 @@ def find_key(census: Census, legend: Legend, outside: str | None, *, is_given: b
     return Key(tuple(classes), positions, by_index, is_soft, stated)
 
 
-def _class_marks(tally: Tally, named: list[int], *, is_lossy: bool) -> tuple[list[int], bool]:
+def _class_marks(tally: MarkCounts, named: list[int], *, is_lossy: bool) -> tuple[list[int], bool]:
     """Blends lie along borders, so they are many, and hardly ever have their like all around."""
     marks = sorted(tally.pixels.keys() - {CLEAR})
     solid = [mark for mark in marks if tally.cores[mark] >= max(4, 0.1 * tally.pixels[mark])]
@@ -183,7 +183,7 @@ def _class_marks(tally: Tally, named: list[int], *, is_lossy: bool) -> tuple[lis
     return sorted(chosen), True
 
 
-def _missed_colour(tally: Tally, marks: list[int], chosen: list[int]) -> int | None:
+def _missed_colour(tally: MarkCounts, marks: list[int], chosen: list[int]) -> int | None:
     """One that is no blend of the chosen. JPEG leaves a small thing no area of one exact colour."""
     every, pixels = np.array(marks), np.array([tally.pixels[mark] for mark in marks])
     cells, places = np.unique(every & 0xE0E0E0 | 0x101010, return_inverse=True)

@@ -9,14 +9,14 @@ from sortal.core.model.graph import Graph
 from sortal.core.model.model import Model
 from sortal.core.model.specs import PictureSpec
 from sortal.domains.maps.answering import spec_of
-from sortal.domains.maps.backbone import EMBEDDING_WIDTH, Backbone
-from sortal.domains.maps.head import Head
+from sortal.domains.maps.backbone import EMBEDDING_WIDTH, PatchBackbone
+from sortal.domains.maps.head import PixelHead
 
 _AUDIT_PATCHES, _AUDIT_SIDE = 8, 112
 
 
 def model_file(
-    backbone: Backbone, head: Head, patch: int, familiarity: Familiarity, card: Card
+    backbone: PatchBackbone, head: PixelHead, patch: int, familiarity: Familiarity, card: Card
 ) -> bytes:
     graph = Graph()
     picture = graph.input("picture", np.uint8, ["height", "width", 3])
@@ -33,7 +33,7 @@ def model_file(
     return graph.finish(outputs, {METADATA_KEY: card.to_json()})
 
 
-def audit_extractor(source: Backbone | Model) -> Extractor:
+def audit_extractor(source: PatchBackbone | Model) -> Extractor:
     """The whole picture as one small window. A model has the backbone inside it."""
     graph = Graph()
     patch = spec_of(source).patch if isinstance(source, Model) else _AUDIT_SIDE // _AUDIT_PATCHES
@@ -46,8 +46,8 @@ def audit_extractor(source: Backbone | Model) -> Extractor:
             1
         ]
     return Extractor(
-        name=Backbone.name,
-        licence=Backbone.licence,
+        name=PatchBackbone.name,
+        licence=PatchBackbone.licence,
         spec=PictureSpec(_AUDIT_SIDE),
         graph=finish_features(graph, embedding, EMBEDDING_WIDTH),
         blocks=(EMBEDDING_WIDTH,),

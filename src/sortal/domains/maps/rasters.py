@@ -20,7 +20,7 @@ OPENERS = ("domains.maps.geo.hooks:open_raster",)
 _PREVIEW_SIDE = 512
 
 
-class Window(NamedTuple):
+class RasterWindow(NamedTuple):
     pixels: np.ndarray
     """RGB bytes (height, width, 3)."""
     valid: np.ndarray | None = None
@@ -47,7 +47,7 @@ class Raster(Lazy):
     """As for a `Picture`."""
 
     @abstractmethod
-    def read(self, box: Bounds, size: Size) -> Window:
+    def read(self, box: Bounds, size: Size) -> RasterWindow:
         """A box inside it, in its own pixels and perhaps fractions, smoothly resized to `size`."""
 
     def valid(self, box: Bounds, size: Size) -> np.ndarray | None:
@@ -121,10 +121,10 @@ class PictureRaster(Raster):
         self._image = Image.fromarray(picture.pixels)
         self._valid = None if picture.valid is None else Image.fromarray(picture.valid)
 
-    def read(self, box: Bounds, size: Size) -> Window:
+    def read(self, box: Bounds, size: Size) -> RasterWindow:
         within = _within(self._image, self.size, box)
         pixels = self._image.resize(size, Image.Resampling.BICUBIC, within)
-        return Window(np.asarray(pixels), self.valid(box, size))
+        return RasterWindow(np.asarray(pixels), self.valid(box, size))
 
     def valid(self, box: Bounds, size: Size) -> np.ndarray | None:
         return None if self._valid is None else nearest(self._valid, self.size, box, size)

@@ -9,7 +9,7 @@ from sortal.core.data.dataset import Box
 from sortal.domains.maps.rasters import NO_CLASS
 
 
-class Region(NamedTuple):
+class ConnectedRegion(NamedTuple):
     """Pixels of one class that touch by their sides."""
 
     label: str
@@ -23,7 +23,7 @@ _VALUE, _PIXELS, _LEFT, _TOP, _RIGHT, _BOTTOM = range(6)
 
 def find_regions(
     strips: Iterable[tuple[int, np.ndarray]], classes: Sequence[str], least: int
-) -> list[Region]:
+) -> list[ConnectedRegion]:
     """By class, and the largest first. Only regions that reach a strip's last row are carried."""
     from scipy import sparse  # Slow to load, and a plain `predict` needs no regions.
 
@@ -50,7 +50,10 @@ def find_regions(
     table = table[
         np.lexsort((table[:, _LEFT], table[:, _TOP], -table[:, _PIXELS], table[:, _VALUE]))
     ]
-    return [Region(classes[value], pixels, tuple(box)) for value, pixels, *box in table.tolist()]
+    return [
+        ConnectedRegion(classes[value], pixels, tuple(box))
+        for value, pixels, *box in table.tolist()
+    ]
 
 
 def _runs(strip: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -14,9 +14,9 @@ from sortal.core.data.samples import Decoding
 from sortal.core.errors import SortalError, UnreadableError
 from sortal.core.features.cache import Cache
 from sortal.core.workers import blas_threads, parallel_map
-from sortal.domains.maps.backbone import Backbone, Encoded
+from sortal.domains.maps.backbone import Encoded, PatchBackbone
 from sortal.domains.maps.descent import Network
-from sortal.domains.maps.head import Head, train
+from sortal.domains.maps.head import PixelHead, train
 from sortal.domains.maps.rasters import NO_CLASS, ArrayTruth, Raster, fitted, open_raster
 from sortal.domains.maps.samples import Sample, sample_window
 from sortal.domains.maps.windows import Grid, View, usual_view
@@ -54,7 +54,7 @@ class Sketcher:
     def __init__(
         self, pictures: Mapping[str, Example], decoding: Decoding, weights: Path | None = None
     ) -> None:
-        self._pictures, self._decoding, self._backbone = pictures, decoding, Backbone(weights)
+        self._pictures, self._decoding, self._backbone = pictures, decoding, PatchBackbone(weights)
         self._opened = lru_cache(_PICTURES_KEPT)(self._open)
         self._lessons: dict[str, _Lesson] = {}
         self._network: Network | None = None
@@ -73,7 +73,7 @@ class Sketcher:
         raster, _, grid, windows = self._opened(name)
         if self._network is None:
             return None
-        mapper = Head(self._network.layers()).mapper()
+        mapper = PixelHead(self._network.layers()).mapper()
         answers = parallel_map(lambda window: mapper(*window), windows)
         return np.concatenate(list(grid.strips(answers, raster, fitted(raster.size, MAP_SIDE))))
 

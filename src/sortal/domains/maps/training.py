@@ -25,9 +25,9 @@ from sortal.core.scoring.splits import Subset
 from sortal.core.settings import setting, settings_of, with_settings
 from sortal.core.workers import blas_threads, parallel_map
 from sortal.domains.maps.assessment import PixelAssessment
-from sortal.domains.maps.backbone import Backbone
+from sortal.domains.maps.backbone import PatchBackbone
 from sortal.domains.maps.choosing import Sampler, choose_scale, truth_of, viewed
-from sortal.domains.maps.head import STEPS, Head, fit_head
+from sortal.domains.maps.head import STEPS, PixelHead, fit_head
 from sortal.domains.maps.judging import Judge, Scorer
 from sortal.domains.maps.model_file import audit_extractor, model_file
 from sortal.domains.maps.rasters import open_raster
@@ -53,7 +53,7 @@ EFFORTS = {"fast": PixelSettings(), "best": PixelSettings(windows=2400, steps=6 
 
 class Fitted(NamedTuple):
     spec: PixelSpec
-    head: Head
+    head: PixelHead
     familiarity: Familiarity
     choices: dict[str, Any]
 
@@ -69,7 +69,7 @@ def train_pixels(
     settings = with_settings(EFFORTS[effort], given)
     dataset = labelled_only(dataset, options)
     _require_two_classes(dataset)
-    backbone = Backbone(workspace.weights)
+    backbone = PatchBackbone(workspace.weights)
     feature_set, reading = extract_picture_features(as_decoded(dataset), audit_extractor(backbone))
     dataset, classes = feature_set.dataset, list(dataset.pixel_classes)
     audit = audit_pixels(feature_set, options.groups)
@@ -225,7 +225,7 @@ def _fit(
     return Fitted(spec, head, fit_familiarity(embeddings, groups), choices)
 
 
-def _scorer(fold: str, fitted: Fitted, backbone: Backbone, cache: Cache) -> Scorer:
+def _scorer(fold: str, fitted: Fitted, backbone: PatchBackbone, cache: Cache) -> Scorer:
     """The two halves of the model file's graph, so that a window's tokens are computed once."""
     mapper = fitted.head.mapper()
 

@@ -10,7 +10,7 @@ from PIL import Image
 
 from sortal.core.data.dataset import Box
 from sortal.core.data.drawings import Bounds, Size
-from sortal.domains.maps.rasters import NO_CLASS, Raster, Truth, Window, scaled
+from sortal.domains.maps.rasters import NO_CLASS, Raster, RasterWindow, Truth, scaled
 
 WINDOW, OVERLAP = 16, 2
 """In patches. A window may be a little larger or smaller, to fit its picture."""
@@ -66,16 +66,16 @@ class Grid:
         )
 
     @overload
-    def read(self, source: Raster, box: Box) -> Window: ...
+    def read(self, source: Raster, box: Box) -> RasterWindow: ...
     @overload
     def read(self, source: Truth, box: Box) -> np.ndarray: ...
-    def read(self, source: Raster | Truth, box: Box) -> Window | np.ndarray:
+    def read(self, source: Raster | Truth, box: Box) -> RasterWindow | np.ndarray:
         """A raster's gaps are filled with its usual colour, so that their edges show nothing."""
         found = source.read(self.own_box(box), (box[2] - box[0], box[3] - box[1]))
         if isinstance(found, np.ndarray) or found.valid is None or not found.valid.any():
             return found
         usual = np.median(found.pixels[found.valid][::16], axis=0).astype(np.uint8)
-        return Window(np.where(found.valid[..., None], found.pixels, usual), found.valid)
+        return RasterWindow(np.where(found.valid[..., None], found.pixels, usual), found.valid)
 
     def strips(
         self, answers: Iterable[np.ndarray | None], raster: Raster, size: Size | None = None

@@ -16,7 +16,7 @@ from sortal.core.data.samples import Decoding
 from sortal.domains.maps.geo.ground import Ground
 from sortal.domains.maps.geo.mosaic import Mosaic
 from sortal.domains.maps.geo.truths import Labelled, moved_into, painted
-from sortal.domains.maps.rasters import NO_CLASS, Raster, Truth, Window
+from sortal.domains.maps.rasters import NO_CLASS, Raster, RasterWindow, Truth
 
 GAP = 1 / 8
 """Of the distance from one block's start to the next."""
@@ -149,7 +149,7 @@ class BlockRaster(Raster):
     def decoded_by(self, decoding: Decoding) -> Raster:
         return BlockRaster(self._whole.decoded_by(decoding), self._box)
 
-    def read(self, box: Bounds, size: Size) -> Window:
+    def read(self, box: Bounds, size: Size) -> RasterWindow:
         return self._whole.read(_shifted(box, self._box), size)
 
     def valid(self, box: Bounds, size: Size) -> np.ndarray | None:

@@ -11,7 +11,7 @@ from sortal.core.data.tree import Tree
 from sortal.core.errors import SortalError, UnreadableError, some
 from sortal.domains.maps.geo.blocks import outline_in_degrees, share_ground
 from sortal.domains.maps.geo.mosaic import Mosaic
-from sortal.domains.maps.geo.truths import BACKGROUND, Labels, MaskTruth, mask_values
+from sortal.domains.maps.geo.truths import BACKGROUND, Labels, RasterTruth, mask_values
 from sortal.domains.maps.layout import legend_of
 from sortal.domains.maps.legends import UNLABELLED, parse_legend
 from sortal.domains.maps.rasters import NO_CLASS
@@ -45,7 +45,7 @@ def mask_truths(
     for name, mask in pairs.items():
         mosaic = mosaics[name]
         assert mosaic.ground is not None
-        labels.truths[name] = MaskTruth(
+        labels.truths[name] = RasterTruth(
             mosaic.size, mosaic.ground, masks[mask], positions, 0 if outside else NO_CLASS
         )
     return labels

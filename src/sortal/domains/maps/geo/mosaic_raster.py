@@ -11,7 +11,7 @@ from sortal.core.data.drawings import Bounds, Size
 from sortal.core.data.pictures import decode_picture
 from sortal.core.data.samples import Decoding, chosen_bands
 from sortal.domains.maps.geo.mosaic import Mosaic, has_data
-from sortal.domains.maps.rasters import Raster, Window
+from sortal.domains.maps.rasters import Raster, RasterWindow
 
 _CHUNK_SIDE, _MOST_SIDE_READ = 256, 2048
 _MOST_PIXELS_READ = _MOST_SIDE_READ**2
@@ -30,7 +30,7 @@ class MosaicRaster(Raster):
     def decoded_by(self, decoding: Decoding) -> Raster:
         return self if decoding == self.decoding else MosaicRaster(self.mosaic, decoding)
 
-    def read(self, box: Bounds, size: Size) -> Window:
+    def read(self, box: Bounds, size: Size) -> RasterWindow:
         shrinks = (box[2] - box[0]) / size[0], (box[3] - box[1]) / size[1]
         factor = max(1, int(min(shrinks) + 1e-6))
         # With all that the filter reaches, so that neighbouring windows agree where they meet.
@@ -48,9 +48,9 @@ class MosaicRaster(Raster):
         )
         resized = np.asarray(Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC, within))
         if valid.all():
-            return Window(resized)
+            return RasterWindow(resized)
         mask = Image.fromarray(valid).resize(size, Image.Resampling.NEAREST, within)
-        return Window(resized, np.asarray(mask))
+        return RasterWindow(resized, np.asarray(mask))
 
     def valid(self, box: Bounds, size: Size) -> np.ndarray | None:
         if not self.mosaic.may_lack_data:

@@ -13,7 +13,7 @@ from sortal.core.data.options import DataOptions
 from sortal.core.data.tree import Tree
 from sortal.core.errors import SortalError, UnreadableError, count, some
 from sortal.domains.maps.geo.mosaic import Mosaic
-from sortal.domains.maps.geo.polygons import Drawn
+from sortal.domains.maps.geo.polygons import LayerPolygons
 from sortal.domains.maps.geo.truths import BACKGROUND, Labels, PolygonTruth
 from sortal.domains.maps.geo.vectors import read_layers
 from sortal.domains.maps.rasters import NO_CLASS
@@ -64,11 +64,12 @@ def _companions(entry: FileEntry, tree: Tree) -> dict[str, FileEntry]:
     return {one.suffix: one for one in (entry, *beside)}
 
 
-def _layers(vectors: list[FileEntry], tree: Tree, labels: Labels) -> Iterator[Drawn]:
+def _layers(vectors: list[FileEntry], tree: Tree, labels: Labels) -> Iterator[LayerPolygons]:
     for entry in vectors:
         try:
             layers = [
-                Drawn.of(entry.name, one) for one in read_layers(entry, _companions(entry, tree))
+                LayerPolygons.of(entry.name, one)
+                for one in read_layers(entry, _companions(entry, tree))
             ]
         except UnreadableError as error:
             # Without its polygons, the ground under them could be learnt as another class.
@@ -80,7 +81,7 @@ def _layers(vectors: list[FileEntry], tree: Tree, labels: Labels) -> Iterator[Dr
         yield from (drawn for drawn in layers if drawn.rows)
 
 
-def _for(drawn: Drawn, mosaics: Mapping[str, Mosaic]) -> list[tuple[str, Mosaic]]:
+def _for(drawn: LayerPolygons, mosaics: Mapping[str, Mosaic]) -> list[tuple[str, Mosaic]]:
     """Weeds change between flights, so polygons keep to the mosaic of their name or folder."""
 
     def stem(name: str) -> str:
@@ -94,7 +95,7 @@ def _for(drawn: Drawn, mosaics: Mapping[str, Mosaic]) -> list[tuple[str, Mosaic]
     return [(name, mosaics[name]) for name in own]
 
 
-def _left_out(drawn: Drawn, on_any: set[int], names: list[str]) -> Iterator[str]:
+def _left_out(drawn: LayerPolygons, on_any: set[int], names: list[str]) -> Iterator[str]:
     if drawn.layer.crs is None and drawn.file.lower().endswith((".shp", ".gpkg")):
         yield f"{drawn.file} names no coordinate system, and was taken to be in the one that fits."
     for number, what in (

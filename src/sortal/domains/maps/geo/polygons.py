@@ -15,23 +15,23 @@ from sortal.core.data.labels import clean_label, plain_word, whole_number
 from sortal.core.data.roles import Role, TableUse
 from sortal.core.errors import SortalError, some
 from sortal.domains.maps.geo.ground import WGS84, Ground
-from sortal.domains.maps.geo.vectors import Layer
+from sortal.domains.maps.geo.vectors import VectorLayer
 
 _CLASS_FIELDS = (*LABEL_NAMES, "classification", "classe", "klasse", "clase", "landcover")
 _NEVER_CLASSES = {"id", "fid", "objectid", "imagepath", "path", "layer", "region"}
 
 
 @dataclass(frozen=True, eq=False)
-class Drawn:
+class LayerPolygons:
     """The polygons of one layer."""
 
     file: str
-    layer: Layer
+    layer: VectorLayer
     polygons: np.ndarray
     rows: list[int]
 
     @classmethod
-    def of(cls, file: str, layer: Layer) -> "Drawn":
+    def of(cls, file: str, layer: VectorLayer) -> "LayerPolygons":
         shapes = shapely.force_2d(np.array(layer.shapes, object))
         are_areas = (shapely.get_dimensions(shapes) == 2) & ~shapely.is_empty(shapes)
         return cls(file, layer, shapes[are_areas], np.flatnonzero(are_areas).tolist())

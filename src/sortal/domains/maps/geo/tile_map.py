@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sortal.core.data.dataset import LABEL_SEPARATOR, POSITION_COLUMNS, Box
-from sortal.core.data.georeference import Windows
+from sortal.core.data.georeference import WindowedPicture
 from sortal.core.data.samples import Decoding
 from sortal.core.data.tiles import Tiling
 from sortal.core.errors import SortalError
@@ -30,7 +30,7 @@ _NO_LABEL = "no label"
 class TileMap:
     """A pixel goes to the nearest tile. Each set of several labels gets a value of its own."""
 
-    def __init__(self, mosaic: Windows, tiling: Tiling, classes: list[str]) -> None:
+    def __init__(self, mosaic: WindowedPicture, tiling: Tiling, classes: list[str]) -> None:
         assert isinstance(mosaic, Mosaic)
         self._mosaic, self._classes = mosaic, classes
         self._tiles = self._unfamiliar = self._failed = 0

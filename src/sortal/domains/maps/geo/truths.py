@@ -95,7 +95,7 @@ class PolygonTruth(Labelled):
         return painted(shapes, box, size, self._outside)
 
 
-class MaskTruth(Labelled):
+class RasterTruth(Labelled):
     def __init__(
         self, size: Size, ground: Ground, mask: Mosaic, values: Mapping[int, int], outside: int
     ) -> None:

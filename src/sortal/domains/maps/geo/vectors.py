@@ -30,7 +30,7 @@ _ENVELOPE_BYTES = (0, 32, 48, 48, 64)
 
 
 @dataclass(frozen=True)
-class Layer:
+class VectorLayer:
     name: str
     crs: CRS | None
     """None where the file does not say."""
@@ -38,7 +38,7 @@ class Layer:
     rows: list[Mapping[str, Any]]
 
 
-def read_layers(entry: FileEntry, companions: Mapping[str, FileEntry]) -> list[Layer]:
+def read_layers(entry: FileEntry, companions: Mapping[str, FileEntry]) -> list[VectorLayer]:
     """`companions` are the files of the same name, by suffix. Raises UnreadableError."""
     try:
         with confined():
@@ -53,7 +53,7 @@ def _stem(entry: FileEntry) -> str:
     return entry.parts[-1].rpartition(".")[0]
 
 
-def _geojson(entry: FileEntry, _: Mapping[str, FileEntry]) -> Iterator[Layer]:
+def _geojson(entry: FileEntry, _: Mapping[str, FileEntry]) -> Iterator[VectorLayer]:
     document = json.loads(read_bytes(entry.source))
     features = [document] if document["type"] == "Feature" else document["features"]
     crs = None
@@ -66,10 +66,12 @@ def _geojson(entry: FileEntry, _: Mapping[str, FileEntry]) -> Iterator[Layer]:
         else:
             raise CRSError(name or "it is only linked to")
     shapes = [shape(one["geometry"]) if one["geometry"] else None for one in features]
-    yield Layer(_stem(entry), crs, shapes, [dict(one.get("properties") or {}) for one in features])
+    yield VectorLayer(
+        _stem(entry), crs, shapes, [dict(one.get("properties") or {}) for one in features]
+    )
 
 
-def _shapefile(entry: FileEntry, companions: Mapping[str, FileEntry]) -> Iterator[Layer]:
+def _shapefile(entry: FileEntry, companions: Mapping[str, FileEntry]) -> Iterator[VectorLayer]:
     if ".dbf" not in companions:
         raise UnreadableError("its .dbf file, which holds the classes, is missing")
     content = {
@@ -94,7 +96,7 @@ def _shapefile(entry: FileEntry, companions: Mapping[str, FileEntry]) -> Iterato
         found = pairs("latin-1")
     shapes = [shape(one.__geo_interface__) if one.points else None for one, _ in found]
     rows = [record.as_dict() for _, record in found]
-    yield Layer(_stem(entry), CRS.from_wkt(wkt) if wkt else None, shapes, rows)
+    yield VectorLayer(_stem(entry), CRS.from_wkt(wkt) if wkt else None, shapes, rows)
 
 
 def _encoding(named: str) -> str:
@@ -103,7 +105,7 @@ def _encoding(named: str) -> str:
     return "utf-8"
 
 
-def _geopackage(entry: FileEntry, _: Mapping[str, FileEntry]) -> Iterator[Layer]:
+def _geopackage(entry: FileEntry, _: Mapping[str, FileEntry]) -> Iterator[VectorLayer]:
     with closing(_database(entry)) as database:
         tables = database.execute(
             "SELECT table_name, column_name, srs_id, upper(organization), "
@@ -120,7 +122,7 @@ def _geopackage(entry: FileEntry, _: Mapping[str, FileEntry]) -> Iterator[Layer]
             names = [description[0] for description in cursor.description]
             rows = [dict(zip(names, values, strict=True)) for values in cursor]
             shapes = [_unpacked(row.pop(column)) for row in rows]
-            yield Layer(table, crs, shapes, list(rows))
+            yield VectorLayer(table, crs, shapes, list(rows))
 
 
 def _database(entry: FileEntry) -> sqlite3.Connection:
@@ -145,7 +147,7 @@ def _unpacked(blob: bytes | None) -> shapely.Geometry | None:
         raise UnreadableError("it has curved outlines; export them as plain polygons") from error
 
 
-_READERS: dict[str, Callable[[FileEntry, Mapping[str, FileEntry]], Iterator[Layer]]] = {
+_READERS: dict[str, Callable[[FileEntry, Mapping[str, FileEntry]], Iterator[VectorLayer]]] = {
     ".geojson": _geojson,
     ".json": _geojson,
     ".shp": _shapefile,
