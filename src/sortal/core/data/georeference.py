@@ -1,5 +1,6 @@
 """Knowing a picture that has a place on the ground, also without the extra that reads it."""
 
+import io
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
@@ -49,7 +50,8 @@ def is_georeferenced(source: Source) -> bool:
 def mosaic_of(source: Source) -> WindowedPicture | None:
     """None for an ordinary picture, and for any picture without the geo extra."""
     tags = _tags(source)
-    if not tags.has_grid:
+    # A small upload could otherwise declare enough pixels to hold the server for hours.
+    if not tags.has_grid or (isinstance(source, bytes) and tags.pixels > MAX_PIXELS):
         return None
     if is_present(MOSAIC) and all(map(find_spec, GEO_MODULES)):
         mosaic: WindowedPicture = resolve(MOSAIC)(source)
@@ -92,6 +94,8 @@ def _tags(source: Source) -> _Tags:
             opened = source.archive.open(source.info)
         elif isinstance(source, Path) and source.is_file():
             opened = source.open("rb")
+        elif isinstance(source, bytes):
+            opened = io.BytesIO(source)
         else:
             return _Tags()
         with opened as stream:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import rasterio
 from affine import Affine
+from fastapi.testclient import TestClient
 from helpers import csv_rows
 from mosaics import NORTH_UP, UTM, patchwork, pixel_features, save_mosaic
 
@@ -13,6 +14,8 @@ from sortal.core.data.options import DataOptions
 from sortal.domains.maps.class_map import ClassMap
 from sortal.domains.maps.geo.misses import remark_on_spraying
 from sortal.domains.maps.rasters import ArrayTruth
+from sortal.web.guards import Limits
+from sortal.web.prediction_page import create_app
 
 PLAN = (np.random.default_rng(0).random((6, 6)) < 0.3).astype(np.uint8)
 TRUTH = np.kron(PLAN, np.ones((64, 64), np.uint8))
@@ -93,3 +96,15 @@ def test_the_missed_share_counts_true_weed_in_spared_cells():
     assert {one["missed"]["value"] for one in others if one["least_cover"] == 0.05} == {1}
     asked = DataOptions(spray="weed", cell=1, margin=2.5)
     assert "--margin 2.5 would miss 0.0%" in remark_on_spraying(held_out, asked).lines[0]
+
+
+def test_the_server_resamples_an_upload_as_predict_does(flown, tmp_path):
+    path = save_mosaic(tmp_path / "high.tif", BANDS[::2, ::2], UTM, NORTH_UP @ Affine.scale(2))
+    client = TestClient(create_app(flown.model, Limits()), "http://127.0.0.1")
+    (served,) = client.post("/map", files={"file": ("a.tif", path.read_bytes())}).json()[
+        "predictions"
+    ]
+    expected = sortal.predict(flown.model, path)[0].to_dict()
+    assert [served[name] for name in ("confidence", "cover_weed")] == [
+        expected[name] for name in ("confidence", "cover_weed")
+    ]

@@ -15,7 +15,7 @@ from rasterio.io import MemoryFile
 from rasterio.windows import Window
 
 from sortal.core.data.dataset import Box
-from sortal.core.data.sources import ZipMember, read_bytes
+from sortal.core.data.sources import FileSource, read_bytes
 from sortal.core.errors import UnreadableError
 
 DRIVER = "GTiff"
@@ -39,7 +39,7 @@ def confined() -> Iterator[None]:
 
 
 @contextmanager
-def reading(source: Path | ZipMember) -> Iterator[Any]:
+def reading(source: FileSource) -> Iterator[Any]:
     """The open file. Read it at full resolution only: its tags can name overviews anywhere."""
     try:
         if isinstance(source, Path):
@@ -57,7 +57,7 @@ def reading(source: Path | ZipMember) -> Iterator[Any]:
 
 
 @lru_cache(4)
-def _opened(source: Path | ZipMember, _version: tuple[int, ...]) -> tuple[Any, MemoryFile | None]:
+def _opened(source: FileSource, _version: tuple[int, ...]) -> tuple[Any, MemoryFile | None]:
     if isinstance(source, Path):
         return rasterio.open(source, driver=DRIVER), None
     memory = MemoryFile(read_bytes(source))

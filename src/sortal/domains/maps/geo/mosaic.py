@@ -4,7 +4,6 @@ import base64
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from sortal.core.data.samples import (
     with_mask,
     with_span,
 )
-from sortal.core.data.sources import ZipMember
+from sortal.core.data.sources import FileSource
 from sortal.core.errors import UnreadableError
 from sortal.domains.maps.geo.gdal import reading, window_of
 from sortal.domains.maps.geo.ground import ground_of
@@ -34,7 +33,7 @@ _PIXELS_AT_ONCE = 2**21
 class Mosaic:
     """It holds no pixels and no open file, so that it can go to a cluster's workers."""
 
-    def __init__(self, source: Path | ZipMember) -> None:
+    def __init__(self, source: FileSource) -> None:
         self.source = source
         with reading(source) as file:
             self.size: tuple[int, int] = file.width, file.height
